@@ -1,0 +1,9 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Each sub-folder with a CMakeLists.txt is a suite.
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  get_filename_component(folder ${suite} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
