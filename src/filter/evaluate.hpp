@@ -1,0 +1,84 @@
+// Runs a compiled filter. Needs only libc and is safe in a signal handler.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+
+#include "filter/bytecode.hpp"
+#include "filter/glob.hpp"
+#include "filter/operand.hpp"
+
+namespace lookback::filter {
+namespace detail {
+
+constexpr Operand number_in(const layout::Test& test) noexcept {
+  return {test.constant_type, Operand::Trait::none, test.constant};
+}
+
+constexpr Outcomes compare_with_number(const Operand& value, Operand number) noexcept {
+  if (value.trait == Operand::Trait::single && number.type == Operand::Type::real &&
+      number.real() >= -__FLT_MAX__ && number.real() <= __FLT_MAX__) {
+    number = Operand::of_float(static_cast<float>(number.real()));
+  }
+  return compare(value, number);
+}
+
+constexpr Outcomes compare_with_glob(const Operand& value, std::string_view pattern) noexcept {
+  if (!value.has_text()) {
+    return value.type == Operand::Type::null ? kUnordered : kIncomparable;
+  }
+  return glob_matches(pattern, value.text) ? kEqual : kUnordered;
+}
+
+// Out of line, so that the loop in evaluate() stays small enough to keep its values in registers.
+template <class Load>
+[[gnu::noinline]] Outcomes run_test(Program program, std::size_t index, Load& load) {
+  const layout::Test test = program.test(index);
+  if (test.op == Op::always) {
+    return kEqual;
+  }
+  const Operand value = load(std::size_t{test.name});
+  const auto extent = std::bit_cast<layout::Extent>(test.constant);
+  switch (test.op) {
+    case Op::number:
+      return compare_with_number(value, number_in(test));
+    case Op::masked:
+      return value.is_integer()
+                 ? compare(Operand::of_unsigned(value.bits & test.mask), number_in(test))
+                 : kIncomparable;
+    case Op::text:
+      return compare(value, Operand::of_text(program.text(extent)));
+    case Op::glob:
+      return compare_with_glob(value, program.text(extent));
+    case Op::null:
+      return compare(value, Operand::null());
+    case Op::name:
+      return compare(value, load(static_cast<std::size_t>(test.constant)));
+    default:
+      return is_true(value) ? kEqual : kUnordered;
+  }
+}
+
+}  // namespace detail
+
+// `load(index)` gives the Operand for program.name(index). It is called only for the names that the
+// verdict needs, and may be called for one of them more than once.
+template <class Load>
+bool evaluate(Program program, Load&& load) {
+  std::size_t index = 0;
+  do {
+    const layout::Test test = program.test(index);
+    Operand value;
+    if (test.op == Op::number && test.constant_type == Operand::Type::signed_int) [[likely]] {
+      value = load(std::size_t{test.name});
+    }
+    const Outcomes outcome =
+        value.is_integer()
+            ? compare_integers(value, Operand::of_signed(static_cast<std::int64_t>(test.constant)))
+            : detail::run_test(program, index, load);
+    index = (outcome & test.satisfied_by) != 0 ? test.on_true : test.on_false;
+  } while (index < kReject);
+  return index == kAccept;
+}
+
+}  // namespace lookback::filter
