@@ -30,6 +30,13 @@ constexpr Outcomes compare_with_glob(const Operand& value, std::string_view patt
   return glob_matches(pattern, value.text) ? kEqual : kUnordered;
 }
 
+constexpr Outcomes compare_with_null(const Operand& value) noexcept {
+  if (value.type == Operand::Type::missing) {
+    return kIncomparable;
+  }
+  return value.is_null() ? kEqual : kUnordered;
+}
+
 // Out of line, so that the loop in evaluate() stays small enough to keep its values in registers.
 template <class Load>
 [[gnu::noinline]] Outcomes run_test(Program program, std::size_t index, Load& load) {
@@ -51,7 +58,7 @@ template <class Load>
     case Op::glob:
       return compare_with_glob(value, program.text(extent));
     case Op::null:
-      return compare(value, Operand::null());
+      return compare_with_null(value);
     case Op::name:
       return compare(value, load(static_cast<std::size_t>(test.constant)));
     default:

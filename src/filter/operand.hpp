@@ -120,7 +120,11 @@ constexpr Outcomes compare(const Operand& a, const Operand& b) noexcept {
     return kIncomparable;
   }
   if (a.type == Type::null || b.type == Type::null) {
-    return a.is_null() && b.is_null() ? kEqual : kUnordered;
+    if (a.is_null() && b.is_null()) {
+      return kEqual;
+    }
+    // A null C string differs from all text.
+    return a.type == Type::text || b.type == Type::text ? kUnordered : kIncomparable;
   }
   if (a.has_text() && b.has_text()) {
     return order_of(a.text.compare(b.text), 0);
