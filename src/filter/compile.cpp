@@ -111,7 +111,8 @@ class Parser {
     }
     Term right = as_term(parse_masked(), *comparison);
     if (next_.type == Token::Type::comparison) {
-      fail(next_, "comparisons do not chain: write a < b && b < c");
+      fail(next_, right.mask ? "comparisons do not chain: & tests bits, so write && for \"and\""
+                             : "comparisons do not chain: write a < b && b < c");
     }
     return add_comparison(as_term(std::move(left), *comparison), *comparison, std::move(right));
   }
@@ -128,8 +129,7 @@ class Parser {
       std::swap(name, mask);
     }
     if (!name.is(Token::Type::name) || name.mask || !mask.is(Token::Type::number) ||
-        !mask.token.number.is_integer() || next_.type == Token::Type::comparison) {
-      // C reads `a & 6 == 2` as `a & (6 == 2)`, and `a & 1 > 2` may be a slip for &&.
+        !mask.token.number.is_integer()) {
       fail(*bit_and,
            "& takes a name and an integer, as in flags & 4 or (flags & 6) == 2: "
            "write && for \"and\"");
@@ -183,7 +183,7 @@ class Parser {
       return add_test(term, {.op = Op::truth, .name = add_name(term, false)});
     }
     // `id == 1 || 2` would otherwise accept everything.
-    if (!is_one_of(term.token.spelling, "true false 1 0")) {
+    if (!is_one_of(term.token.spelling, "true false")) {
       fail(term.token,
            fmt::format("a value alone is no condition: compare it, as in {} == {}",
                        term.is(Token::Type::string) ? "name" : "FIELD", term.token.spelling));

@@ -149,7 +149,7 @@ Token Lexer::read_name() {
     }
     const std::string_view key = take_while(rest_, is_word_character);
     if (key.empty()) {
-      refuse(filter_, offset(), "expected a key after the dot");
+      refuse(filter_, offset(), "expected a key after the dot: text goes in quotes (\"db.*\")");
     }
     return std::string(key);
   };
