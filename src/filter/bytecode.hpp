@@ -150,8 +150,18 @@ class Program {
   }
 
   [[nodiscard]] layout::Header header() const noexcept { return read<layout::Header>(0); }
-  [[nodiscard]] layout::Test test(std::size_t index) const noexcept {
-    return read<layout::Test>(layout::test_offset(index));
+  // Member by member: GCC copies a whole struct through the stack, whichever members are used.
+  [[nodiscard, gnu::always_inline]] layout::Test test(std::size_t index) const noexcept {
+    using layout::Test;
+    const std::size_t at = layout::test_offset(index);
+    return {.op = read<Op>(at + offsetof(Test, op)),
+            .name = read<std::uint8_t>(at + offsetof(Test, name)),
+            .satisfied_by = read<Outcomes>(at + offsetof(Test, satisfied_by)),
+            .constant_type = read<Operand::Type>(at + offsetof(Test, constant_type)),
+            .on_true = read<std::uint8_t>(at + offsetof(Test, on_true)),
+            .on_false = read<std::uint8_t>(at + offsetof(Test, on_false)),
+            .constant = read<std::uint64_t>(at + offsetof(Test, constant)),
+            .mask = read<std::uint64_t>(at + offsetof(Test, mask))};
   }
   [[nodiscard]] layout::NameEntry name_entry(std::size_t index) const noexcept {
     return read<layout::NameEntry>(layout::name_offset(header().tests, index));

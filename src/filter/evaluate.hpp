@@ -37,9 +37,9 @@ constexpr Outcomes compare_with_null(const Operand& value) noexcept {
   return value.is_null() ? kEqual : kUnordered;
 }
 
-// Out of line, so that the loop in evaluate() stays small enough to keep its values in registers.
+// Out of line, so that run_test() stays small enough to keep its values in registers.
 template <class Load>
-[[gnu::noinline]] Outcomes run_test(Program program, std::size_t index, Load& load) {
+[[gnu::noinline]] Outcomes run_any_test(Program program, std::size_t index, Load& load) {
   const layout::Test test = program.test(index);
   if (test.op == Op::always) {
     return kEqual;
@@ -66,6 +66,21 @@ template <class Load>
   }
 }
 
+// An integer against a constant, the usual case, is decided here without a call.
+template <class Load>
+[[gnu::always_inline]] inline Outcomes run_test(Program program, std::size_t index, Load& load) {
+  const layout::Test test = program.test(index);
+  if (test.op == Op::number && test.constant_type == Operand::Type::signed_int) [[likely]] {
+    const Operand value = load(std::size_t{test.name});
+    const auto as_signed = static_cast<std::int64_t>(value.bits);
+    if (value.type == Operand::Type::signed_int ||
+        (value.type == Operand::Type::unsigned_int && as_signed >= 0)) [[likely]] {
+      return order_of(as_signed, static_cast<std::int64_t>(test.constant));
+    }
+  }
+  return run_any_test(program, index, load);
+}
+
 }  // namespace detail
 
 // `load(index)` gives the Operand for program.name(index). It is called only for the names that the
@@ -74,15 +89,8 @@ template <class Load>
 bool evaluate(Program program, Load&& load) {
   std::size_t index = 0;
   do {
+    const Outcomes outcome = detail::run_test(program, index, load);
     const layout::Test test = program.test(index);
-    Operand value;
-    if (test.op == Op::number && test.constant_type == Operand::Type::signed_int) [[likely]] {
-      value = load(std::size_t{test.name});
-    }
-    const Outcomes outcome =
-        value.is_integer()
-            ? compare_integers(value, Operand::of_signed(static_cast<std::int64_t>(test.constant)))
-            : detail::run_test(program, index, load);
     index = (outcome & test.satisfied_by) != 0 ? test.on_true : test.on_false;
   } while (index < kReject);
   return index == kAccept;
