@@ -1,0 +1,46 @@
+// Writes a CTF 1.8 trace folder. See docs/trace-format.md.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+
+#include <lookback/record.hpp>
+
+namespace lookback::ctf {
+
+struct WriterOptions {
+  // A packet ends at the first record that takes it past this size.
+  std::size_t packet_size = std::size_t{64} << 10;
+  // How many writers can have a packet of their own at once. Others share mixed packets.
+  std::size_t thread_files = 64;
+  // How many bytes of records are sorted at a time for mixed packets.
+  std::size_t sort_size = std::size_t{4} << 20;
+};
+
+// When a write to disk fails, it throws Error, leaves an unfinished trace of whole packets, and
+// throws the same from every later flush() and finish().
+class TraceWriter final : public Sink {
+ public:
+  // `folder` exists and holds no trace: see prepare_output(). It is locked until finish().
+  explicit TraceWriter(std::filesystem::path folder, WriterOptions options = {});
+  // Without finish(), flushes what it can and leaves the trace unfinished.
+  ~TraceWriter() override;
+
+  void write(const Record& record) override;
+  void flush() override;
+  void finish() override;
+
+  // The size of all files of the trace. What is not yet flushed is not in it.
+  [[nodiscard]] std::uint64_t bytes_written() const;
+  // About the size of the events taken so far, flushed or not.
+  [[nodiscard]] std::uint64_t bytes_taken() const { return bytes_taken_; }
+
+ private:
+  class Streams;
+  std::unique_ptr<Streams> streams_;
+  std::uint64_t bytes_taken_ = 0;
+};
+
+}  // namespace lookback::ctf

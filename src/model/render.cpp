@@ -1,0 +1,146 @@
+#include "model/render.hpp"
+
+#include <array>
+
+#include <fmt/compile.h>
+#include <fmt/format.h>
+
+namespace lookback {
+namespace model {
+namespace {
+
+template <typename Format, typename T>
+void append_formatted(std::string& out, const Format& format, T number) {
+  std::array<char, 32> digits{};
+  out.append(digits.data(), fmt::format_to(digits.data(), format, number));
+}
+
+void append_integer(std::string& out, const Value& value) {
+  if (const auto label = value.label()) {
+    out += *label;
+  } else if (value.field().hex) {
+    const std::uint64_t mask = ~std::uint64_t{0} >> (64 - 8 * value.field().size);
+    append_formatted(out, FMT_COMPILE("0x{:x}"), value.as_unsigned() & mask);
+  } else if (value.shape() == Shape::signed_int) {
+    append_formatted(out, FMT_COMPILE("{}"), value.as_signed());
+  } else {
+    append_formatted(out, FMT_COMPILE("{}"), value.as_unsigned());
+  }
+}
+
+void append_real(std::string& out, const Value& value) {
+  if (value.field().size == sizeof(float)) {
+    append_formatted(out, FMT_COMPILE("{}"), static_cast<float>(value.as_real()));
+  } else {
+    append_formatted(out, FMT_COMPILE("{}"), value.as_real());
+  }
+}
+
+void append_array(std::string& out, const Value& array) {
+  out += '[';
+  for (std::size_t i = 0; i < array.element_count(); ++i) {
+    if (i != 0) out += ", ";
+    append_value(out, array.element(i));
+  }
+  out += ']';
+}
+
+void append_structure(std::string& out, const Value& structure) {
+  out += '{';
+  std::string_view separator;
+  for (const Value member : structure.members()) {
+    out.append(separator).append(member.key()).append("=");
+    append_value(out, member);
+    separator = ", ";
+  }
+  out += '}';
+}
+
+}  // namespace
+
+void append_duration(std::string& out, Duration duration) {
+  auto magnitude = static_cast<std::uint64_t>(duration.count());
+  if (duration.count() < 0) {
+    out += '-';
+    magnitude = 0 - magnitude;
+  }
+  static constexpr std::array<std::string_view, 4> kUnits{"ns", "us", "ms", "s"};
+  std::size_t unit = 0;
+  std::uint64_t scale = 1;
+  for (; unit + 1 < kUnits.size() && magnitude >= scale * 1000; ++unit) scale *= 1000;
+
+  append_formatted(out, FMT_COMPILE("{}"), magnitude / scale);
+  std::uint64_t fraction = magnitude % scale;
+  if (fraction != 0) out += '.';
+  while (fraction != 0) {
+    scale /= 10;
+    out += static_cast<char>('0' + fraction / scale);
+    fraction %= scale;
+  }
+  out += kUnits[unit];
+}
+
+void append_hex(std::string& out, ByteView bytes) {
+  static constexpr std::string_view kDigits = "0123456789abcdef";
+  for (const std::byte byte : bytes) {
+    out += kDigits[std::to_integer<std::size_t>(byte) >> 4];
+    out += kDigits[std::to_integer<std::size_t>(byte) & 15];
+  }
+}
+
+void append_value(std::string& out, const Value& value) {
+  switch (value.shape()) {
+    case Shape::boolean:
+      out += value.as_bool() ? "true" : "false";
+      return;
+    case Shape::unsigned_int:
+    case Shape::signed_int:
+      return append_integer(out, value);
+    case Shape::real:
+      return append_real(out, value);
+    case Shape::pointer:
+      return append_formatted(out, FMT_COMPILE("0x{:x}"), value.as_unsigned());
+    case Shape::duration:
+      return append_duration(out, value.as_duration());
+    case Shape::text:
+      out += value.is_null() ? "(null)" : value.as_text();
+      return;
+    case Shape::bytes:
+      return append_hex(out, value.as_bytes());
+    case Shape::array:
+      return append_array(out, value);
+    case Shape::structure:
+      return append_structure(out, value);
+  }
+}
+
+void append_message(std::string& out, const Record& log) {
+  const EventType& type = *log.type;
+  const Values arguments = fields_of(log);
+  const std::size_t limit = out.size() + type.format.size() + log.fields.size() + kMaxMessageGrowth;
+  switch (type.syntax) {
+    case Syntax::braces:
+      return append_braces(out, type.format, arguments, limit);
+    case Syntax::printf:
+      return append_printf(out, type.format, arguments.begin(), arguments.end(), limit);
+    case Syntax::printf_dynamic:
+      if (const std::optional<Value> format = arguments.at(0)) {
+        append_printf(out, format->is_null() ? "(null)" : format->as_text(),
+                      std::next(arguments.begin()), arguments.end(), limit);
+      }
+      return;
+    case Syntax::none:
+      out += type.format;
+      return;
+  }
+}
+
+}  // namespace model
+
+std::string message_of(const Record& log) {
+  std::string message;
+  model::append_message(message, log);
+  return message;
+}
+
+}  // namespace lookback
