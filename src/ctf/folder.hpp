@@ -29,6 +29,9 @@ TraceState state_of(const std::filesystem::path& folder);
 
 // The rest serves the writers and readers of this folder.
 
+// Sorted. Throws Error if `folder` can't be listed.
+std::vector<std::string> names_in(const std::filesystem::path& folder);
+
 // As is_trace(), but not for a set of pieces.
 bool is_single_trace(const std::filesystem::path& folder);
 
@@ -44,6 +47,8 @@ std::vector<Piece> pieces_in(const std::filesystem::path& folder);
 
 // Removes the files of the single trace in `folder`, and no other.
 void remove_trace(const std::filesystem::path& folder);
+// Also removes the folder, if that leaves it empty.
+void remove_piece(const std::filesystem::path& piece);
 
 // Marks `folder` as being written while the descriptor is open. Throws Error if it already is.
 os::Descriptor lock_for_writing(const std::filesystem::path& folder);

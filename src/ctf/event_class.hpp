@@ -1,0 +1,69 @@
+// One event type as one kind of stream stores it. The body of an event is
+//
+//   | truncated u64 | span u32 or id u64 | format u8 | context values | field values |
+//
+// where the first three are there only for the classes that need them.
+#pragma once
+
+#include <cstdint>
+
+#include <lookback/record.hpp>
+
+#include "ctf/cursor.hpp"
+#include "ctf/layout.hpp"
+#include "ctf/payload_codec.hpp"
+#include "model/bytes.hpp"
+
+namespace lookback::ctf {
+
+// Where decoded values live when they differ from the stored ones.
+struct DecodeScratch {
+  model::ByteBuffer context;
+  model::ByteBuffer fields;
+};
+
+class EventClass {
+ public:
+  // `type` is interned and sound.
+  EventClass(std::uint32_t id, const EventType& type, StreamClass stream, bool truncated);
+
+  [[nodiscard]] std::uint32_t id() const { return id_; }
+  [[nodiscard]] const EventType& type() const { return *type_; }
+  [[nodiscard]] StreamClass stream() const { return stream_; }
+  // Whether this is the twin for records with a value cut short.
+  [[nodiscard]] bool truncated() const { return truncated_; }
+  // Whether events carry a byte whose label is the format, for other readers to show.
+  [[nodiscard]] bool shows_format() const { return shows_format_; }
+  // Whether the body is the record's fields as they are.
+  [[nodiscard]] bool is_plain() const { return plain_; }
+
+  void encode(const Record& record, model::ByteBuffer& out) const;
+
+  // Sets all of `record` but its origin, time and seq. False if the bytes are malformed.
+  bool decode(Cursor& in, DecodeScratch& scratch, Record& record) const {
+    record.type = type_;
+    record.truncated = truncated_;
+    record.span = 0;
+    record.context = {};
+    return plain_ ? in.take_bytes(fields_.fixed_size(), record.fields)
+                  : decode_parts(in, scratch, record);
+  }
+
+ private:
+  bool decode_parts(Cursor& in, DecodeScratch& scratch, Record& record) const;
+
+  const EventType* type_;
+  PayloadCodec context_;
+  PayloadCodec fields_;
+  std::uint32_t id_;
+  StreamClass stream_;
+  bool truncated_;
+  bool shows_format_;
+  bool plain_;
+};
+
+// The writer of a thread packet, or of one event of a mixed packet.
+void encode_origin(const Origin& origin, model::ByteBuffer& out);
+bool decode_origin(Cursor& in, Origin& origin);
+
+}  // namespace lookback::ctf

@@ -1,0 +1,42 @@
+// What CTF can't say, kept in the sub-folder. Each line is a checksum in hex, a space and a JSON
+// object, so that a damaged line costs only itself.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ctf/event_class.hpp"
+
+namespace lookback::ctf {
+
+// The classes file is this line, then one for each class.
+std::string classes_header_line(std::uint64_t trace_id);
+std::string class_line(const EventClass& event_class);
+
+struct Classes {
+  std::optional<std::uint64_t> trace_id;           // unless its line is damaged
+  std::vector<std::unique_ptr<EventClass>> by_id;  // null where a line is damaged
+  std::size_t damaged_lines = 0;                   // a last line without its end is not counted
+};
+
+// Throws Error, naming `folder`, if the format is newer.
+Classes parse_classes(std::string_view text, const std::filesystem::path& folder);
+
+// What a finished trace holds.
+struct Manifest {
+  std::uint64_t trace_id = 0;
+  std::uint64_t metadata_checksum = 0;
+  std::map<std::string, std::uint64_t> sizes;  // by name; all files but the manifest
+};
+
+std::string manifest_line(const Manifest& manifest);
+// Nothing if it is damaged. Throws Error, naming `folder`, if the format is newer.
+std::optional<Manifest> parse_manifest(std::string_view text, const std::filesystem::path& folder);
+
+}  // namespace lookback::ctf

@@ -1,0 +1,81 @@
+// Thread packets: runs of one writer's records, which name the writer only once.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "ctf/catalogue.hpp"
+#include "ctf/stream_writer.hpp"
+#include "ctf/writer.hpp"
+
+namespace lookback::ctf {
+
+// A writer holds a file while its packet is open, so the number of files bounds that of packets.
+class ThreadStreams {
+ public:
+  ThreadStreams(Catalogue& catalogue, const WriterOptions& options)
+      : catalogue_(catalogue), options_(options) {}
+
+  // Gives the bytes that the record took, or 0 if it belongs in a mixed packet.
+  std::size_t write(const Record& record) {
+    // A loss needs CTF's count of discarded events, which only mixed packets keep.
+    if (!record.seq || record.type->kind == Kind::lost) return 0;
+    Stream* stream = by_tid_[record.origin->tid % by_tid_.size()];
+    if (stream == nullptr || !stream->is_continued_by(record) ||
+        !stream->is_held_by(*record.origin)) [[unlikely]] {
+      stream = find_or_open(record);
+      if (stream == nullptr) return 0;
+    }
+    return append(*stream, record);
+  }
+
+  // Writes every packet, which frees every file for other writers.
+  void flush();
+
+ private:
+  struct Stream {
+    StreamWriter writer;
+    Origin origin{};
+    std::uint64_t first_seq = 0;
+    std::uint64_t next_seq = 0;
+    unsigned refused = 0;  // records of this writer that didn't continue the open packet
+
+    [[nodiscard]] bool is_held_by(const Origin& other) const {
+      return writer.has_open_packet() && model::same_origin(origin, other);
+    }
+    [[nodiscard]] bool is_continued_by(const Record& record) const {
+      return *record.seq == next_seq && model::nanoseconds_of(record.time) >= writer.last_time();
+    }
+  };
+
+  std::size_t append(Stream& stream, const Record& record) {
+    const EventClass& event_class = catalogue_.class_for(record, StreamClass::thread);
+    model::ByteBuffer& buffer = stream.writer.buffer();
+    const std::size_t before = buffer.size();
+    ++stream.next_seq;
+    stream.writer.add_event(event_class.id(), model::nanoseconds_of(record.time),
+                            event_class.is_plain() ? record.fields : ByteView{});
+    if (!event_class.is_plain()) event_class.encode(record, buffer);
+    const std::size_t after = buffer.size();
+    if (after >= options_.packet_size) [[unlikely]] {
+      write_out(stream);
+    }
+    return after - before;
+  }
+
+  Stream* find_or_open(const Record& record);
+  Stream* open_packet(const Record& record);
+  Stream* free_stream_for(std::int64_t time);
+  void write_out(Stream& stream) const;
+
+  Catalogue& catalogue_;
+  WriterOptions options_;
+  std::vector<std::unique_ptr<Stream>> streams_;
+  std::vector<std::uint32_t> tids_;    // of the last holder of each stream, for a quick search
+  std::array<Stream*, 256> by_tid_{};  // a guess, which is checked before use
+};
+
+}  // namespace lookback::ctf

@@ -1,0 +1,270 @@
+#include "ctf/tsdl.hpp"
+
+#include <array>
+#include <unordered_set>
+
+#include <fmt/format.h>
+
+#include <lookback/value.hpp>
+
+#include "ctf/text_codec.hpp"
+
+namespace lookback::ctf {
+namespace {
+
+constexpr std::string_view kTypesAndTrace = R"(/* CTF 1.8 */
+
+typealias integer { size = 8; align = 8; signed = false; } := u8;
+typealias integer { size = 16; align = 8; signed = false; } := u16;
+typealias integer { size = 32; align = 8; signed = false; } := u32;
+typealias integer { size = 64; align = 8; signed = false; } := u64;
+typealias integer { size = 8; align = 8; signed = true; } := i8;
+typealias integer { size = 16; align = 8; signed = true; } := i16;
+typealias integer { size = 32; align = 8; signed = true; } := i32;
+typealias integer { size = 64; align = 8; signed = true; } := i64;
+typealias floating_point { exp_dig = 8; mant_dig = 24; align = 8; } := f32;
+typealias floating_point { exp_dig = 11; mant_dig = 53; align = 8; } := f64;
+
+trace {
+  major = 1;
+  minor = 8;
+  byte_order = le;
+  packet.header := struct {
+    u32 magic;
+    u32 stream_id;
+    u64 head_checksum;
+    u64 body_checksum;
+    u64 trace_id;
+    u64 first_seq;
+  };
+};
+
+clock {
+  name = "monotonic";
+  description = "Monotonic time plus one fixed offset to the Unix epoch";
+  freq = 1000000000;
+  absolute = true;
+};
+
+typealias integer { size = 32; align = 8; signed = false; map = clock.monotonic.value; } := time32;
+typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; } := time64;
+
+struct event_header {
+  enum : u16 { compact = 0 ... 65534, extended = 65535 } id;
+  variant <id> {
+    struct { time32 timestamp; } compact;
+    struct { u32 id; time64 timestamp; } extended;
+  } v;
+};
+)";
+
+constexpr std::string_view kEnvironmentAndStreams = R"(
+env {{
+  tracer_name = "lookback";
+  lookback_format = {version};
+}};
+
+stream {{
+  id = 0;
+  event.header := struct event_header;
+  packet.context := struct {{{packet}{writer}
+  }};
+}};
+
+stream {{
+  id = 1;
+  event.header := struct event_header;
+  packet.context := struct {{{packet}
+  }};
+  event.context := struct {{{writer}
+    i64 _seq;
+  }};
+}};
+)";
+
+constexpr std::string_view kPacketMembers = R"(
+    time64 timestamp_begin;
+    time64 timestamp_end;
+    u64 content_size;
+    u64 packet_size;
+    u64 events_discarded;)";
+
+constexpr std::string_view kWriterMembers = R"(
+    u32 _pid;
+    u32 _tid;
+    string _process;
+    string _thread;
+    string _channel;)";
+
+// Readers disagree on numeric escapes, so control characters that have no letter become '?'.
+std::string string_literal(std::string_view text) {
+  std::string literal = "\"";
+  for (const char c : escaped(text)) {
+    if (c == '"' || c == '\\') {
+      literal += {'\\', c};
+    } else if (c == '\n' || c == '\t') {
+      literal += c == '\n' ? "\\n" : "\\t";
+    } else {
+      literal += static_cast<unsigned char>(c) < ' ' || c == '\x7F' ? '?' : c;
+    }
+  }
+  return literal + '"';
+}
+
+// Gives the members of one structure distinct identifiers. Each starts with an underscore, which
+// readers drop and which keeps it from being a keyword.
+class MemberNames {
+ public:
+  // A key that is already an identifier keeps it, though an earlier one is changed to the same.
+  explicit MemberNames(const std::vector<Field>& fields) {
+    for (const Field& field : fields) {
+      if (sanitised(field.key) == field.key) reserved_.insert(field.key);
+    }
+  }
+
+  std::string for_key(const std::string& key) {
+    const bool is_own = reserved_.contains(key) && used_.insert(key).second;
+    return is_own ? '_' + key : fresh(sanitised(key));
+  }
+
+  // A name that Lookback itself adds, which a key then can't have.
+  std::string claim(const std::string& name) {
+    used_.insert(name);
+    return '_' + name;
+  }
+
+  std::string fresh(const std::string& base) {
+    std::string name = base;
+    for (int suffix = 2; reserved_.contains(name) || !used_.insert(name).second; ++suffix) {
+      name = fmt::format("{}_{}", base, suffix);
+    }
+    return '_' + name;
+  }
+
+ private:
+  static std::string sanitised(std::string key) {
+    for (char& c : key) {
+      if (!(c >= 'a' && c <= 'z') && !(c >= 'A' && c <= 'Z') && !(c >= '0' && c <= '9')) c = '_';
+    }
+    // The underscore would make keywords of these three.
+    if (key.empty() || key == "Bool" || key == "Complex" || key == "Imaginary") key += '_';
+    return key;
+  }
+
+  std::unordered_set<std::string> reserved_;
+  std::unordered_set<std::string> used_;
+};
+
+std::string integer_type(int size, bool is_signed, bool hex) {
+  if (!hex) return fmt::format("{}{}", is_signed ? 'i' : 'u', size * 8);
+  return fmt::format("integer {{ size = {}; align = 8; signed = {}; base = 16; }}", size * 8,
+                     is_signed);
+}
+
+std::string integer_or_enum_type(const Field& field) {
+  const bool is_signed = field.shape == Shape::signed_int;
+  const int unused_bits = 64 - 8 * field.size;
+  std::vector<std::string> entries;
+  for (const Label& label : field.labels) {
+    const auto bits = static_cast<std::uint64_t>(label.value);
+    const bool fits = is_signed ? label.value << unused_bits >> unused_bits == label.value
+                                : bits << unused_bits >> unused_bits == bits;
+    if (!fits || label.name.empty()) continue;
+    entries.push_back(string_literal(label.name) + " = " +
+                      (is_signed ? std::to_string(label.value) : std::to_string(bits)));
+  }
+  std::string integer = integer_type(field.size, is_signed, field.hex);
+  if (entries.empty()) return integer;
+  return fmt::format("enum : {} {{ {} }}", integer, fmt::join(entries, ", "));
+}
+
+std::string member_lines(const std::vector<Field>& fields, MemberNames names, std::size_t indent);
+
+// For bytes and arrays, the type of an element.
+std::string type_of(const Field& field, std::size_t indent) {
+  switch (field.shape) {
+    case Shape::boolean:
+      return R"(enum : u8 { "false" = 0, "true" = 1 ... 255 })";
+    case Shape::unsigned_int:
+    case Shape::signed_int:
+      return integer_or_enum_type(field);
+    case Shape::real:
+      return field.size == sizeof(float) ? "f32" : "f64";
+    case Shape::pointer:
+      return integer_type(8, false, true);
+    case Shape::duration:
+      return "i64";
+    case Shape::text:
+      return "string";
+    case Shape::bytes:
+      return integer_type(1, false, true);
+    case Shape::array:
+      return type_of(field.members.front(), indent);
+    case Shape::structure:
+      break;
+  }
+  return "struct {\n" + member_lines(field.members, MemberNames(field.members), indent + 2) +
+         std::string(indent, ' ') + '}';
+}
+
+std::string member_lines(const std::vector<Field>& fields, MemberNames names, std::size_t indent) {
+  const std::string margin(indent, ' ');
+  std::string lines;
+  for (const Field& field : fields) {
+    std::string declarator = names.for_key(field.key);
+    if (field.shape == Shape::bytes || field.shape == Shape::array) {
+      const std::string length = names.fresh(declarator + "_length");
+      lines += fmt::format("{}u32 {};\n", margin, length);
+      declarator += fmt::format("[{}]", length);
+    }
+    lines += fmt::format("{}{} {};\n", margin, type_of(field, indent), declarator);
+  }
+  return lines;
+}
+
+std::string context_lines(const EventClass& event_class) {
+  const EventType& type = event_class.type();
+  MemberNames names(type.context);
+  std::string lines;
+  const auto add = [&](std::string_view declared_as, const std::string& name) {
+    lines += fmt::format("    {} {};\n", declared_as, names.claim(name));
+  };
+  if (event_class.truncated()) add("u64", "truncated");
+  if (type.pairing == Pairing::thread) add("u32", "span");
+  if (type.pairing == Pairing::id) add("u64", "id");
+  if (event_class.shows_format()) {
+    add(fmt::format("enum : u8 {{ {} = 0 }}", string_literal(type.format)), "format");
+  }
+  return lines + member_lines(type.context, std::move(names), 4);
+}
+
+std::string event_name(const EventType& type) {
+  if (type.kind == Kind::begin) return type.name + ":begin";
+  if (type.kind == Kind::end) return type.name + ":end";
+  return type.name.empty() ? "_" : type.name;
+}
+
+}  // namespace
+
+std::string tsdl_preamble() {
+  return std::string(kTypesAndTrace) +
+         fmt::format(fmt::runtime(kEnvironmentAndStreams), fmt::arg("version", kFormatVersion),
+                     fmt::arg("packet", kPacketMembers), fmt::arg("writer", kWriterMembers));
+}
+
+std::string tsdl_for(const EventClass& event_class) {
+  static constexpr std::array<int, 5> kLogLevels{14, 7, 6, 4, 3};  // by Level, on syslog's scale
+  const EventType& type = event_class.type();
+  std::string text =
+      fmt::format("\nevent {{\n  name = {};\n  id = {};\n  stream_id = {};\n  loglevel = {};\n",
+                  string_literal(event_name(type)), event_class.id(),
+                  static_cast<unsigned>(event_class.stream()),
+                  kLogLevels.at(static_cast<std::size_t>(type.level)));
+  if (const std::string context = context_lines(event_class); !context.empty()) {
+    text += "  context := struct {\n" + context + "  };\n";
+  }
+  return text + "  fields := struct {\n" + member_lines(type.fields, MemberNames(type.fields), 4) +
+         "  };\n};\n";
+}
+
+}  // namespace lookback::ctf

@@ -1,0 +1,237 @@
+#include "export/json.hpp"
+
+#include <cmath>
+#include <ctime>
+#include <utility>
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <lookback/value.hpp>
+
+#include "export/caches.hpp"
+#include "export/digits.hpp"
+#include "export/escape.hpp"
+#include "model/render.hpp"
+
+namespace lookback::exporting {
+namespace {
+
+using model::ByteBuffer;
+
+void append_json_value(ByteBuffer& out, const Value& value);
+
+void append_json_real(ByteBuffer& out, const Value& value) {
+  const double number = value.as_real();
+  if (std::isnan(number)) return out.append(R"("nan")");
+  if (std::isinf(number)) return out.append(number > 0 ? R"("inf")" : R"("-inf")");
+  const std::size_t start = out.size();
+  if (value.field().size == sizeof(float)) {
+    append_number(out, static_cast<float>(number));
+  } else {
+    append_number(out, number);
+  }
+  // Without a point, parsers would make an integer of it, and drop the sign of -0.
+  if (out.text().find_first_of(".e", start) == std::string_view::npos) out.append(".0");
+}
+
+void append_json_integer(ByteBuffer& out, const Value& value) {
+  if (!value.field().labels.empty()) {
+    if (const auto label = value.label()) return append_json_string(out, *label);
+  }
+  if (value.shape() == Shape::unsigned_int) return append_number(out, value.as_unsigned());
+  append_number(out, value.as_signed());
+}
+
+void append_json_array(ByteBuffer& out, const Value& array) {
+  out.put('[');
+  for (std::size_t i = 0; i < array.element_count(); ++i) {
+    if (i != 0) out.put(',');
+    append_json_value(out, array.element(i));
+  }
+  out.put(']');
+}
+
+void append_json_object(ByteBuffer& out, const Values& members) {
+  char before = '{';
+  for (const Value member : members) {
+    out.put(std::exchange(before, ','));
+    append_json_string(out, member.key());
+    out.put(':');
+    append_json_value(out, member);
+  }
+  out.append(members.empty() ? "{}" : "}");
+}
+
+void append_json_value(ByteBuffer& out, const Value& value) {
+  switch (value.shape()) {
+    case Shape::boolean:
+      return out.append(value.as_bool() ? "true" : "false");
+    case Shape::unsigned_int:
+    case Shape::signed_int:
+    case Shape::duration:
+      return append_json_integer(out, value);
+    case Shape::real:
+      return append_json_real(out, value);
+    case Shape::text:
+      return value.is_null() ? out.append("null") : append_json_string(out, value.as_text());
+    case Shape::pointer:
+    case Shape::bytes: {
+      std::string hex;
+      model::append_value(hex, value);
+      return append_json_string(out, hex);
+    }
+    case Shape::array:
+      return append_json_array(out, value);
+    case Shape::structure:
+      return append_json_object(out, value.members());
+  }
+}
+
+void append_text_member(ByteBuffer& out, std::string_view key, std::string_view text) {
+  out.append(",\"");
+  out.append(key);
+  out.append("\":");
+  append_json_string(out, text);
+}
+
+void append_origin_members(ByteBuffer& out, const Origin& origin) {
+  out.append(R"(,"pid":)");
+  append_number(out, origin.pid);
+  out.append(R"(,"tid":)");
+  append_number(out, origin.tid);
+  if (!origin.process.empty()) append_text_member(out, "process", origin.process);
+  if (!origin.thread.empty()) append_text_member(out, "thread", origin.thread);
+  if (!origin.channel.empty()) append_text_member(out, "channel", origin.channel);
+}
+
+// What all records of one type have in common.
+struct TypeJson {
+  explicit TypeJson(const EventType& type) {
+    append_text_member(members, "kind", name_of(type.kind));
+    append_text_member(members, "name", type.name);
+    append_text_member(members, "level", name_of(type.level));
+    if (type.kind == Kind::log && !type.file.empty()) {
+      append_text_member(members, "file", type.file);
+      members.append(R"(,"line":)");
+      append_number(members, type.line);
+    }
+    members.append(R"(,"fields":{)");
+    if (type.kind == Kind::counter || type.kind == Kind::lost) return;  // they have their own keys
+
+    for (const Field& field : type.fields) {
+      ByteBuffer& key = keys.emplace_back();
+      if (keys.size() > 1) key.put(',');
+      append_json_string(key, field.key);
+      key.put(':');
+    }
+  }
+
+  ByteBuffer members;            // up to the brace that opens "fields"
+  std::vector<ByteBuffer> keys;  // what goes before each value in "fields"
+};
+
+}  // namespace
+
+class JsonPrinter::Lines {
+ public:
+  explicit Lines(int fd) : output_(fd) {}
+
+  void write(const Record& record, std::string_view cursor) {
+    ByteBuffer& out = output_.buffer();
+    append_time(record.time);
+    out.append(origins_.get(*record.origin, [&record](ByteBuffer& text) {
+      append_origin_members(text, *record.origin);
+    }));
+    append_type_and_fields(record);
+    append_members_of_kind(record);
+    if (!record.type->context.empty()) {
+      out.append(R"(,"context":)");
+      append_json_object(out, context_of(record));
+    }
+    if (record.truncated) out.append(R"(,"truncated":true)");
+    if (record.seq) {
+      out.append(R"(,"seq":)");
+      append_number(out, *record.seq);
+    }
+    if (!cursor.empty()) append_text_member(out, "cursor", cursor);
+    out.put('}');
+    output_.end_line();
+  }
+
+  void flush() { output_.flush(); }
+
+ private:
+  void append_time(Time time) {
+    const SplitTime split(time);
+    if (split.seconds != second_) [[unlikely]] {
+      second_ = split.seconds;
+      second_text_ = fmt::format(R"({{"time":"{:%Y-%m-%dT%H:%M:%S})",
+                                 fmt::gmtime(static_cast<std::time_t>(split.seconds)));
+    }
+    ByteBuffer& out = output_.buffer();
+    out.append(second_text_);
+    append_fraction(out, split.nanoseconds);
+    out.append(R"(Z","time_ns":)");
+    append_number(out, model::nanoseconds_of(time));
+  }
+
+  void append_type_and_fields(const Record& record) {
+    ByteBuffer& out = output_.buffer();
+    const TypeJson& type = types_.get(*record.type, [&record] { return TypeJson(*record.type); });
+    out.append(type.members.bytes());
+    Values::Iterator value = fields_of(record).begin();
+    for (const ByteBuffer& key : type.keys) {
+      out.append(key.bytes());
+      append_json_value(out, *value++);
+    }
+    out.put('}');
+  }
+
+  void append_members_of_kind(const Record& record) {
+    ByteBuffer& out = output_.buffer();
+    const EventType& type = *record.type;
+    if (type.pairing == Pairing::id) {
+      out.append(R"(,"id":")");
+      append_number(out, record.span);
+      out.put('"');
+    }
+    if (record.duration) {
+      out.append(R"(,"duration_ns":)");
+      append_number(out, record.duration->count());
+    }
+    if (type.kind == Kind::counter && !type.fields.empty()) {
+      out.append(R"(,"value":)");
+      append_json_value(out, *fields_of(record).begin());
+    } else if (type.kind == Kind::log) {
+      message_.clear();
+      model::append_message(message_, record);
+      append_text_member(out, "message", message_);
+    } else if (type.kind == Kind::lost) {
+      const Loss loss = loss_of(record);
+      out.append(R"(,"count":)");
+      append_number(out, loss.count);
+      out.append(R"(,"until_ns":)");
+      append_number(out, model::nanoseconds_of(loss.until));
+      append_text_member(out, "cause", loss.cause);
+    }
+  }
+
+  Output output_;
+  TypeCache<TypeJson> types_;
+  OriginCache origins_;
+  std::optional<std::int64_t> second_;
+  std::string second_text_;
+  std::string message_;
+};
+
+JsonPrinter::JsonPrinter(int fd) : lines_(std::make_unique<Lines>(fd)) {}
+JsonPrinter::~JsonPrinter() = default;
+
+void JsonPrinter::write(const Record& record, std::string_view cursor) {
+  lines_->write(record, cursor);
+}
+
+void JsonPrinter::flush() { lines_->flush(); }
+
+}  // namespace lookback::exporting
