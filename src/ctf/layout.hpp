@@ -10,6 +10,7 @@
 //                  | 0xffff    | class u32 | time u64 |
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -40,13 +41,16 @@ inline constexpr std::size_t kMaxEventHeader = 14;
 inline constexpr std::uint64_t kNoSeq = ~std::uint64_t{0};
 
 struct PacketHead {
-  // CTF's packet header, which other readers don't show.
+  // CTF's packet header.
   std::uint32_t magic = kPacketMagic;
   StreamClass stream = StreamClass::thread;
+  // Padding, to other readers: babeltrace2 warns of members that it doesn't know in the header,
+  // and prints those in the context with every event.
   std::uint64_t head_checksum = 0;  // of this struct, with zero here
   std::uint64_t body_checksum = 0;  // of the rest of the packet
   std::uint64_t trace_id = 0;
   std::uint64_t first_seq = 0;
+  std::array<std::uint64_t, 3> spare{};
   // CTF's packet context.
   std::int64_t begin = 0;  // the times of the first and the last event
   std::int64_t end = 0;
@@ -56,7 +60,7 @@ struct PacketHead {
 
   [[nodiscard]] std::uint64_t size() const { return packet_bits / 8; }
 };
-static_assert(sizeof(PacketHead) == 80 && offsetof(PacketHead, begin) == 40);
+static_assert(sizeof(PacketHead) == 104 && offsetof(PacketHead, begin) == 64);
 
 // XXH3, 64 bits.
 std::uint64_t checksum(ByteView bytes, std::uint64_t seed = 0);

@@ -11,7 +11,12 @@ std::size_t MixedStreams::write(const Record& record) {
   const EventClass& event_class = catalogue_.class_for(record, StreamClass::mixed);
   const Origin& origin = *record.origin;
   const std::size_t body_at = bodies_.size();
-  encode_origin(origin, bodies_);
+  if (last_origin_bytes_.size() == 0 || !model::same_origin(origin, last_origin_)) {
+    last_origin_ = origin;
+    last_origin_bytes_.clear();
+    encode_origin(origin, last_origin_bytes_);
+  }
+  bodies_.append(last_origin_bytes_.bytes());
   bodies_.put(record.seq.value_or(kNoSeq));
   event_class.encode(record, bodies_);
 

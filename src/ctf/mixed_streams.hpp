@@ -55,6 +55,8 @@ class MixedStreams {
   Events events_;
   model::ByteBuffer bodies_;
   Streams streams_;
+  Origin last_origin_;
+  model::ByteBuffer last_origin_bytes_;
 };
 
 }  // namespace lookback::ctf

@@ -12,6 +12,8 @@ constexpr unsigned kRefusalsBeforeRetry = 32;
 
 ThreadStreams::Stream* ThreadStreams::find_or_open(const Record& record) {
   const Origin& origin = *record.origin;
+  if (origin.tid == shut_out_) return nullptr;
+
   Stream* stream = nullptr;
   for (std::size_t i = 0; i < tids_.size() && stream == nullptr; ++i) {
     if (tids_[i] == origin.tid && streams_[i]->is_held_by(origin)) stream = streams_[i].get();
@@ -23,7 +25,11 @@ ThreadStreams::Stream* ThreadStreams::find_or_open(const Record& record) {
     stream = nullptr;
   }
   if (stream == nullptr) stream = open_packet(record);
-  if (stream != nullptr) by_tid_[origin.tid % by_tid_.size()] = stream;
+  if (stream == nullptr) {
+    shut_out_ = origin.tid;
+  } else {
+    by_tid_[origin.tid % by_tid_.size()] = stream;
+  }
   return stream;
 }
 
@@ -64,6 +70,7 @@ void ThreadStreams::write_out(Stream& stream) const {
 }
 
 void ThreadStreams::flush() {
+  shut_out_.reset();
   for (const auto& stream : streams_) write_out(*stream);
 }
 

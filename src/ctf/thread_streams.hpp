@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "ctf/catalogue.hpp"
@@ -74,8 +75,9 @@ class ThreadStreams {
   Catalogue& catalogue_;
   WriterOptions options_;
   std::vector<std::unique_ptr<Stream>> streams_;
-  std::vector<std::uint32_t> tids_;    // of the last holder of each stream, for a quick search
-  std::array<Stream*, 256> by_tid_{};  // a guess, which is checked before use
+  std::vector<std::uint32_t> tids_;        // of the last holder of each stream, for a quick search
+  std::optional<std::uint32_t> shut_out_;  // the last tid that found no file, until flush()
+  std::array<Stream*, 256> by_tid_{};      // a guess, which is checked before use
 };
 
 }  // namespace lookback::ctf

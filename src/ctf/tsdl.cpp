@@ -1,11 +1,11 @@
 #include "ctf/tsdl.hpp"
 
+#include <algorithm>
 #include <array>
 #include <unordered_set>
+#include <utility>
 
 #include <fmt/format.h>
-
-#include <lookback/value.hpp>
 
 #include "ctf/text_codec.hpp"
 
@@ -32,10 +32,6 @@ trace {
   packet.header := struct {
     u32 magic;
     u32 stream_id;
-    u64 head_checksum;
-    u64 body_checksum;
-    u64 trace_id;
-    u64 first_seq;
   };
 };
 
@@ -59,6 +55,8 @@ struct event_header {
 )";
 
 constexpr std::string_view kEnvironmentAndStreams = R"(
+/* Lookback keeps checksums in the padding before each packet context. */
+
 env {{
   tracer_name = "lookback";
   lookback_format = {version};
@@ -68,14 +66,14 @@ stream {{
   id = 0;
   event.header := struct event_header;
   packet.context := struct {{{packet}{writer}
-  }};
+  }} align(512);
 }};
 
 stream {{
   id = 1;
   event.header := struct event_header;
   packet.context := struct {{{packet}
-  }};
+  }} align(512);
   event.context := struct {{{writer}
     i64 _seq;
   }};
@@ -123,7 +121,7 @@ class MemberNames {
   }
 
   std::string for_key(const std::string& key) {
-    const bool is_own = reserved_.contains(key) && used_.insert(key).second;
+    const bool is_own = reserved_.contains(key) && take(key);
     return is_own ? '_' + key : fresh(sanitised(key));
   }
 
@@ -135,13 +133,19 @@ class MemberNames {
 
   std::string fresh(const std::string& base) {
     std::string name = base;
-    for (int suffix = 2; reserved_.contains(name) || !used_.insert(name).second; ++suffix) {
+    for (int suffix = 2; reserved_.contains(name) || !take(name); ++suffix) {
       name = fmt::format("{}_{}", base, suffix);
     }
     return '_' + name;
   }
 
  private:
+  // babeltrace2 compares a new name before it drops the underscore with earlier ones after, and
+  // so takes "a" for a duplicate of "_a".
+  bool take(const std::string& name) {
+    return !used_.contains('_' + name) && used_.insert(name).second;
+  }
+
   static std::string sanitised(std::string key) {
     for (char& c : key) {
       if (!(c >= 'a' && c <= 'z') && !(c >= 'A' && c <= 'Z') && !(c >= '0' && c <= '9')) c = '_';
@@ -222,9 +226,16 @@ std::string member_lines(const std::vector<Field>& fields, MemberNames names, st
   return lines;
 }
 
-std::string context_lines(const EventClass& event_class) {
+bool holds_sequence(const std::vector<Field>& fields) {
+  return std::any_of(fields.begin(), fields.end(), [](const Field& field) {
+    return field.shape == Shape::bytes || field.shape == Shape::array ||
+           holds_sequence(field.members);
+  });
+}
+
+std::string context_lines(const EventClass& event_class, const std::vector<Field>& context) {
   const EventType& type = event_class.type();
-  MemberNames names(type.context);
+  MemberNames names(context);
   std::string lines;
   const auto add = [&](std::string_view declared_as, const std::string& name) {
     lines += fmt::format("    {} {};\n", declared_as, names.claim(name));
@@ -235,7 +246,7 @@ std::string context_lines(const EventClass& event_class) {
   if (event_class.shows_format()) {
     add(fmt::format("enum : u8 {{ {} = 0 }}", string_literal(type.format)), "format");
   }
-  return lines + member_lines(type.context, std::move(names), 4);
+  return lines + member_lines(context, std::move(names), 4);
 }
 
 std::string event_name(const EventType& type) {
@@ -260,10 +271,20 @@ std::string tsdl_for(const EventClass& event_class) {
                   string_literal(event_name(type)), event_class.id(),
                   static_cast<unsigned>(event_class.stream()),
                   kLogLevels.at(static_cast<std::size_t>(type.level)));
-  if (const std::string context = context_lines(event_class); !context.empty()) {
-    text += "  context := struct {\n" + context + "  };\n";
+
+  // babeltrace2 2.0 aborts on a sequence in an event's context. Such a context is declared as the
+  // first of the fields, which describes the same bytes.
+  std::vector<Field> context = type.context;
+  std::vector<Field> fields = type.fields;
+  if (holds_sequence(context)) {
+    fields.insert(fields.begin(), {.key = "lookback.context",
+                                   .shape = Shape::structure,
+                                   .members = std::exchange(context, {})});
   }
-  return text + "  fields := struct {\n" + member_lines(type.fields, MemberNames(type.fields), 4) +
+  if (const std::string lines = context_lines(event_class, context); !lines.empty()) {
+    text += "  context := struct {\n" + lines + "  };\n";
+  }
+  return text + "  fields := struct {\n" + member_lines(fields, MemberNames(fields), 4) +
          "  };\n};\n";
 }
 

@@ -52,11 +52,15 @@ class Merge final : public Source {
     if (a.time != b.time) [[likely]] {
       return a.time < b.time;
     }
-    if (comes_before(*a.record, *b.record)) return true;
-    return !comes_before(*b.record, *a.record) && a.source < b.source;
+    return wins_tie(*a.record, *b.record, a.source < b.source);
   }
 
-  void start() {
+  // Apart, and without Head, so that a Head can stay in registers.
+  [[gnu::noinline]] static bool wins_tie(const Record& a, const Record& b, bool earlier_source) {
+    return earlier_source ? !comes_before(b, a) : comes_before(a, b);
+  }
+
+  [[gnu::noinline]] void start() {
     started_ = true;
     for (std::size_t i = 0; i < sources_.size(); ++i) {
       if (const Record* record = sources_[i]->next()) heap_.push_back({record->time, record, i});
@@ -76,7 +80,7 @@ class Merge final : public Source {
     if (!heap_.empty()) sink_from_top(last);
   }
 
-  void sink_from_top(const Head& head) {
+  [[gnu::always_inline]] void sink_from_top(Head head) {
     const std::size_t size = heap_.size();
     std::size_t hole = 0;
     for (std::size_t child = 1; child < size; child = 2 * hole + 1) {
