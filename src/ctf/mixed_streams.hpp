@@ -35,6 +35,7 @@ class MixedStreams {
     std::uint64_t thread;  // pid and tid
     std::uint64_t rank;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the generated "< 0" for a pointer
     std::strong_ordering operator<=>(const Place&) const = default;
   };
   struct Event {

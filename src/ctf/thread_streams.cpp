@@ -12,6 +12,8 @@ constexpr unsigned kRefusalsBeforeRetry = 32;
 
 ThreadStreams::Stream* ThreadStreams::find_or_open(const Record& record) {
   const Origin& origin = *record.origin;
+  Stream*& guess = by_tid_[origin.tid % by_tid_.size()];
+  if (continues(guess, record)) return guess;
   if (origin.tid == shut_out_) return nullptr;
 
   Stream* stream = nullptr;
@@ -28,7 +30,7 @@ ThreadStreams::Stream* ThreadStreams::find_or_open(const Record& record) {
   if (stream == nullptr) {
     shut_out_ = origin.tid;
   } else {
-    by_tid_[origin.tid % by_tid_.size()] = stream;
+    guess = stream;
   }
   return stream;
 }

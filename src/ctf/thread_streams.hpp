@@ -24,13 +24,12 @@ class ThreadStreams {
   std::size_t write(const Record& record) {
     // A loss needs CTF's count of discarded events, which only mixed packets keep.
     if (!record.seq || record.type->kind == Kind::lost) return 0;
-    Stream* stream = by_tid_[record.origin->tid % by_tid_.size()];
-    if (stream == nullptr || !stream->is_continued_by(record) ||
-        !stream->is_held_by(*record.origin)) [[unlikely]] {
-      stream = find_or_open(record);
+    if (!continues(last_, record)) [[unlikely]] {
+      Stream* const stream = find_or_open(record);
       if (stream == nullptr) return 0;
+      last_ = stream;
     }
-    return append(*stream, record);
+    return append(*last_, record);
   }
 
   // Writes every packet, which frees every file for other writers.
@@ -52,14 +51,23 @@ class ThreadStreams {
     }
   };
 
+  static bool continues(const Stream* stream, const Record& record) {
+    return stream != nullptr && stream->is_continued_by(record) &&
+           stream->is_held_by(*record.origin);
+  }
+
   std::size_t append(Stream& stream, const Record& record) {
     const EventClass& event_class = catalogue_.class_for(record, StreamClass::thread);
+    const std::int64_t time = model::nanoseconds_of(record.time);
     model::ByteBuffer& buffer = stream.writer.buffer();
     const std::size_t before = buffer.size();
     ++stream.next_seq;
-    stream.writer.add_event(event_class.id(), model::nanoseconds_of(record.time),
-                            event_class.is_plain() ? record.fields : ByteView{});
-    if (!event_class.is_plain()) event_class.encode(record, buffer);
+    if (event_class.is_plain()) [[likely]] {
+      stream.writer.add_event(event_class.id(), time, record.fields);
+    } else {
+      stream.writer.add_event(event_class.id(), time, {});
+      event_class.encode(record, buffer);
+    }
     const std::size_t after = buffer.size();
     if (after >= options_.packet_size) [[unlikely]] {
       write_out(stream);
@@ -75,6 +83,7 @@ class ThreadStreams {
   Catalogue& catalogue_;
   WriterOptions options_;
   std::vector<std::unique_ptr<Stream>> streams_;
+  Stream* last_ = nullptr;
   std::vector<std::uint32_t> tids_;        // of the last holder of each stream, for a quick search
   std::optional<std::uint32_t> shut_out_;  // the last tid that found no file, until flush()
   std::array<Stream*, 256> by_tid_{};      // a guess, which is checked before use
