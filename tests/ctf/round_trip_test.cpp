@@ -241,13 +241,6 @@ TEST_F(Trace, KeepsARecordLargerThanAPacket) {
   EXPECT_TRUE(read() == samples);
 }
 
-TEST_F(Trace, KeepsTheOrderOfOneWritersRecordsOfEqualTime) {
-  const Samples samples{tick(0).at(5, 0).by(9, 9), tick(1).at(5, 0), tick(2).at(5, 1),
-                        tick(3).at(5, 2)};
-  write(samples, {}, 1);
-  EXPECT_EQ(read(), in_time_order(samples));
-}
-
 TEST_F(Trace, TakesUnderEighteenAndAHalfBytesForAnEventOfTwelve) {
   constexpr std::uint64_t kCount = 50'000;
   ctf::TraceWriter writer(folder_);

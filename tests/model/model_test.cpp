@@ -78,7 +78,9 @@ TEST(Payloads, AreMeasuredAndEveryCutIsRefused) {
   }
 }
 
-TEST(Payloads, WithHalfAnElementOrANullWithTextAreRefused) {
+TEST(Payloads, WithALengthThatCannotBeRightAreRefused) {
+  const Payload text = Payload().text("t", "abc");
+  EXPECT_FALSE(model::check_payload(text.fields, model::bytes_of(text.bytes).first(6)));
   EXPECT_FALSE(model::check_payload(Payload().array<int>("a", {}).fields,
                                     model::bytes_of(Payload().blob("a", "123456").bytes)));
   const Payload null = Payload().text("t", "x", kLengthNull);
