@@ -1,0 +1,33 @@
+# One program for each tool, all around the same harness. A peer that is not found is left out.
+find_package(Threads REQUIRED)
+add_custom_target(bench_programs)
+
+function(lookback_add_bench_program tool)
+  add_executable(bench_${tool} programs/${tool}.cpp)
+  lookback_configure(bench_${tool})
+  target_link_libraries(bench_${tool} PRIVATE Threads::Threads ${ARGN})
+  # Where a loop happens to lie can change its speed by more than the tools differ.
+  target_compile_options(bench_${tool} PRIVATE -falign-loops=64)
+  set_target_properties(bench_${tool} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${lookback_BINARY_DIR}/bin)
+  add_dependencies(bench_programs bench_${tool})
+endfunction()
+
+lookback_add_bench_program(floor)
+lookback_add_bench_program(lookback lookback::lookback)
+
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(LTTNG_UST QUIET IMPORTED_TARGET lttng-ust>=2.13)
+endif()
+if(LTTNG_UST_FOUND)
+  lookback_add_bench_program(lttng PkgConfig::LTTNG_UST)
+  # LTTng's headers include the provider again by name, and expand it to code that isn't ours.
+  target_include_directories(bench_lttng SYSTEM PRIVATE programs)
+endif()
+
+find_path(QUILL_INCLUDE_DIR quill/Frontend.h)
+if(QUILL_INCLUDE_DIR)
+  lookback_add_bench_program(quill)
+  target_include_directories(bench_quill SYSTEM PRIVATE ${QUILL_INCLUDE_DIR})
+endif()

@@ -1,0 +1,105 @@
+"""What is measured, against whom, and with what target."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from trials import MILLION, Sample, Trials
+
+PEERS = ("LTTng", "Quill")
+RECORDED = "recorded"  # Lookback itself, without the filter
+
+
+@dataclass(frozen=True)
+class Line:
+    """One line of the table. With a base, the target is for Lookback's figure over the base's."""
+
+    title: str
+    unit: str
+    base: str | None = None
+    at_most: float | None = None
+    at_least: float | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    lines: Sequence[Line]
+    trials: Mapping[str, Callable[[], Sample]]  # by tool
+    repetitions: int = 7
+
+
+def all_rows(trials: Trials) -> list[Row]:
+    def each(trial: Callable[[str], Sample], *peers: str) -> dict[str, Callable[[], Sample]]:
+        return {tool: partial(trial, tool) for tool in ("Lookback", *peers)}
+
+    def cost(name: str, line: Line, shape: str, threads: int = 1, lanes: str = "") -> Row:
+        settings = {"LOOKBACK_CHANNELS": f"default:lanes={lanes}"} if lanes else {}
+        lookback = partial(trials.lookback_cost, shape, threads, settings, shape != "disabled")
+        floor = {"floor": partial(trials.cost, "floor", "event", threads)} if line.base else {}
+        peers = {peer: partial(trials.cost, peer, shape, threads) for peer in PEERS if not lanes}
+        return Row(name, [line], {"Lookback": lookback, **floor, **peers})
+
+    def over_floor(title: str, at_most: float | None = None) -> Line:
+        return Line(title, "ns", "floor", at_most)
+
+    rejected = {"LOOKBACK_FILTER": "a == 0"}
+    to_disk = f"{trials.sizes.disk_events / MILLION:g} M events to disk, none lost"
+    return [
+        cost("event", over_floor("event (u32, u64), one thread", 1.15), "event"),
+        cost("threads", over_floor("event (u32, u64), two threads", 1.15), "event", threads=2),
+        cost("disabled", Line("disabled site, with the loop", "ns", at_most=1), "disabled"),
+        cost("mixed", over_floor("two ints, a double, 24 characters", 1.3), "mixed"),
+        cost("span", over_floor("span (peers: two events)", 2.2), "span"),
+        cost("shared", over_floor("shared lane, uncontended", 1.5), "event", lanes="cpu"),
+        cost("contended", over_floor("one lane, two threads"), "event", threads=2, lanes="global"),
+        Row(
+            "filter",
+            [Line("event rejected by a filter", "ns", RECORDED, at_most=1)],
+            {
+                "Lookback": partial(trials.lookback_cost, "event", 1, rejected, False),
+                RECORDED: partial(trials.lookback_cost, "event", 1, {}, True),
+            },
+        ),
+        Row(
+            "start",
+            [Line("added to start-up and exit, one event", "ms", at_most=0.5)],
+            each(trials.start_up, *PEERS),
+            repetitions=3,
+        ),
+        Row(
+            "disk",
+            [
+                Line(to_disk, "M/s", "LTTng", at_least=3),
+                Line("  size of an event", "bytes", at_most=18.5),
+            ],
+            each(trials.to_disk, *PEERS),
+            repetitions=3,
+        ),
+        Row(
+            "print",
+            [
+                Line("print", "M/s", "babeltrace2", at_least=5),
+                Line("  peak memory", "MiB", at_most=64),
+            ],
+            each(trials.print_trace, "babeltrace2"),
+            repetitions=3,
+        ),
+        Row(
+            "snapshot",
+            [Line("snapshot of a full 8 MiB buffer", "ms", at_most=50), Line("  saved", "MiB")],
+            each(trials.snapshot, "LTTng"),
+        ),
+        Row(
+            "tail",
+            [Line("tail --json keeps up with", "M/s", at_least=10)],
+            {"Lookback": trials.tail_rate},
+            repetitions=3,
+        ),
+        Row(
+            "lag",
+            [Line("tail --json lag, p99 at 1,000 a second", "ms", at_most=50)],
+            {"Lookback": trials.tail_lag},
+            repetitions=3,
+        ),
+    ]
