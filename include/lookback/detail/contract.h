@@ -1,0 +1,139 @@
+/* All that code compiled into a program knows about the library. It is no interface for users.
+ *
+ * Programs keep this code for good, so nothing here may change: a new contract takes new `v2`
+ * symbols beside these. */
+#ifndef LOOKBACK_DETAIL_CONTRACT_H
+#define LOOKBACK_DETAIL_CONTRACT_H
+
+#include <lookback/api.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_POINTER__ != 8
+#error "Lookback needs a 64-bit little-endian machine"
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Kinds and codes that only the macros use. They continue those of api.h. */
+enum {
+  LOOKBACK_DETAIL_SPAN_BEGIN = 5, /* a uint32_t number comes before the values */
+  LOOKBACK_DETAIL_SPAN_END = 6,   /* likewise */
+  LOOKBACK_DETAIL_PRINTF = 7,
+  LOOKBACK_DETAIL_PRINTF_DYNAMIC = 8,
+  LOOKBACK_DETAIL_CONTEXT = 9,
+  LOOKBACK_DETAIL_STRUCT = 17
+};
+
+enum {
+  LOOKBACK_DETAIL_HEX = 1,
+  /* `text` is a compiler's spelling of the enumeration's values from 0 up. */
+  LOOKBACK_DETAIL_SPELLED = 2
+};
+
+struct lookback_v1_type {
+  uint8_t code;
+  uint8_t element;
+  uint16_t flags;
+  uint32_t count;   /* of members or labels */
+  const char* text; /* the media type of bytes */
+  const char* const* keys;
+  const struct lookback_v1_type* members;
+  const struct lookback_label* labels;
+};
+
+/* A site's switch is a word in the buffer file, which the command sets.
+ *
+ *   31          20 19    16 15           0
+ *  | inline limit | cursor |   type id    |   cursor 0 is never open: it leads to the library
+ */
+enum { LOOKBACK_DETAIL_UNSET = 0, LOOKBACK_DETAIL_OFF = 1 };
+
+struct lookback_v1_site {
+  const uint32_t* word;
+  const char* text; /* the name, the format and each key, all ended by NUL */
+  const char* file;
+  const struct lookback_v1_type* types;
+  uint32_t line;
+  uint8_t kind;
+  uint8_t level;
+  uint8_t count;
+};
+
+enum { LOOKBACK_DETAIL_MAX_PARTS = 128 };
+
+/* One value on its way to the library. A structure has a part for each member. */
+struct lookback_v1_part {
+  union {
+    uint64_t bits;    /* if unit is 0 */
+    const void* data; /* null only for a null string */
+  } as;
+  uint32_t size;
+  uint32_t unit; /* the size of one element of text, bytes or an array */
+};
+
+enum { LOOKBACK_DETAIL_CLOSED = 0, LOOKBACK_DETAIL_OPEN = 1 };
+
+/* A thread's place in its own lane of one channel. */
+struct __attribute__((aligned(64))) lookback_v1_cursor {
+  uint32_t state;  /* closed while a record is written, which sends nested writers elsewhere */
+  uint64_t commit; /* records << 32 | bytes */
+  uint64_t limit;  /* in bytes */
+  uint64_t base_ticks;
+  uint64_t window; /* ticks after base_ticks that a record can express */
+  unsigned char* data;
+  uint64_t* published;
+};
+
+struct lookback_v1_thread {
+  struct lookback_v1_cursor* cursors;
+  uint32_t spans; /* odd, so that a span's number is never 0 */
+};
+
+/* The table of sites of one program or shared library: offsets from each entry to its site. */
+struct lookback_v1_module {
+  const int32_t* begin;
+  const int32_t* end;
+  uint32_t users;
+};
+
+#ifndef LOOKBACK_DISABLE
+
+LOOKBACK_API extern __thread struct lookback_v1_thread lookback_v1_thread
+    __attribute__((tls_model("initial-exec")));
+
+/* Gives a site its switch, setting up first if need be. Returns whether it is on. */
+LOOKBACK_API int lookback_v1_resolve(struct lookback_v1_site* site) LOOKBACK_NOEXCEPT;
+
+/* Records whatever the inline path can't. Returns 0 if the site was off or filtered out. */
+LOOKBACK_API int lookback_v1_write(struct lookback_v1_site* site,
+                                   const struct lookback_v1_part* parts, size_t count,
+                                   const void* caller) LOOKBACK_NOEXCEPT;
+
+LOOKBACK_API __attribute__((format(printf, 2, 3))) void lookback_v1_printf(
+    struct lookback_v1_site* site, const char* format, ...) LOOKBACK_NOEXCEPT;
+
+/* Returns what lookback_v1_pop_context needs. */
+LOOKBACK_API uint32_t lookback_v1_push_context(struct lookback_v1_site* site,
+                                               const struct lookback_v1_part* parts,
+                                               size_t count) LOOKBACK_NOEXCEPT;
+LOOKBACK_API void lookback_v1_pop_context(uint32_t mark) LOOKBACK_NOEXCEPT;
+
+LOOKBACK_API void lookback_v1_add_module(struct lookback_v1_module* module) LOOKBACK_NOEXCEPT;
+LOOKBACK_API void lookback_v1_remove_module(struct lookback_v1_module* module) LOOKBACK_NOEXCEPT;
+
+#endif
+
+/* Lets a test stop or kill a writer at an exact step. */
+#ifdef LOOKBACK_TEST_POINTS
+void lookback_test_point(const char* name);
+#define LOOKBACK_TEST_POINT(name) lookback_test_point(name)
+#else
+#define LOOKBACK_TEST_POINT(name) ((void)0)
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

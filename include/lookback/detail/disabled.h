@@ -1,0 +1,44 @@
+/* With LOOKBACK_DISABLE each function does nothing, so that no library is needed. */
+#ifndef LOOKBACK_DETAIL_NOTHING_H
+#define LOOKBACK_DETAIL_NOTHING_H
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+LOOKBACK_API int lookback_start(const struct lookback_options* options) LOOKBACK_NOEXCEPT {
+  return 0;
+}
+LOOKBACK_API int lookback_snapshot(const char* path) LOOKBACK_NOEXCEPT { return 0; }
+LOOKBACK_API int lookback_define(const struct lookback_definition* definition,
+                                 struct lookback_event** event) LOOKBACK_NOEXCEPT {
+  return 0;
+}
+LOOKBACK_API int lookback_is_enabled(struct lookback_event* event) LOOKBACK_NOEXCEPT { return 0; }
+LOOKBACK_API int lookback_emit(struct lookback_event* event, const struct lookback_value* values,
+                               size_t count) LOOKBACK_NOEXCEPT {
+  return 0;
+}
+LOOKBACK_API int lookback_emit_at(struct lookback_event* event, int64_t time_ns,
+                                  const struct lookback_value* values,
+                                  size_t count) LOOKBACK_NOEXCEPT {
+  return 0;
+}
+LOOKBACK_API int lookback_reserve(struct lookback_event* event, struct lookback_slot* slots,
+                                  size_t count,
+                                  struct lookback_reservation* reservation) LOOKBACK_NOEXCEPT {
+  return 0;
+}
+LOOKBACK_API int lookback_commit(struct lookback_reservation* reservation) LOOKBACK_NOEXCEPT {
+  return 0;
+}
+LOOKBACK_API int lookback_add_context(const struct lookback_context* context) LOOKBACK_NOEXCEPT {
+  return 0;
+}
+LOOKBACK_API int lookback_vprintf(enum lookback_level level, const char* format,
+                                  va_list arguments) LOOKBACK_NOEXCEPT {
+  return 0;
+}
+
+#pragma GCC diagnostic pop
+
+#endif

@@ -1,0 +1,184 @@
+/* The inline path of a call site, for C and C++: a record in the thread's own lane. */
+#ifndef LOOKBACK_DETAIL_FAST_PATH_H
+#define LOOKBACK_DETAIL_FAST_PATH_H
+
+#include <lookback/detail/contract.h>
+
+#ifdef __cplusplus
+#define LOOKBACK_DETAIL_CAST(type, value) static_cast<type>(value)
+#define LOOKBACK_DETAIL_NULL nullptr
+#else
+#define LOOKBACK_DETAIL_CAST(type, value) ((type)(value))
+#define LOOKBACK_DETAIL_NULL NULL
+#endif
+
+#define LOOKBACK_DETAIL_INLINE inline __attribute__((always_inline, no_instrument_function, unused))
+#define LOOKBACK_DETAIL_RARELY(condition) __builtin_expect(!!(condition), 0)
+#define LOOKBACK_DETAIL_HIDDEN __attribute__((visibility("hidden")))
+
+/* ThreadSanitizer can't see the library hand a sub-buffer from one thread to the next, so under it
+ * the library writes every record. */
+#if defined(__SANITIZE_THREAD__) || !(defined(__x86_64__) || defined(__aarch64__))
+#define LOOKBACK_DETAIL_NO_INLINE_PATH
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define LOOKBACK_DETAIL_NO_INLINE_PATH
+#endif
+#endif
+
+enum { LOOKBACK_DETAIL_HEADER_SIZE = 6, LOOKBACK_DETAIL_LENGTH_SIZE = 4 };
+
+static const uint32_t lookback_detail_unset __attribute__((unused)) = LOOKBACK_DETAIL_UNSET;
+
+static LOOKBACK_DETAIL_INLINE uint64_t lookback_detail_ticks(void) {
+#if defined(__x86_64__)
+  return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+  /* Without the barrier the counter may be read long before the code in front of it has run. */
+  uint64_t ticks;
+  __asm__ volatile("isb\n\tmrs %0, cntvct_el0" : "=r"(ticks));
+  return ticks;
+#else
+  return 0;
+#endif
+}
+
+/* Pairs with: the store of the pointer in bind_site() [site]. */
+static LOOKBACK_DETAIL_INLINE uint32_t lookback_detail_switch(const struct lookback_v1_site* site) {
+  return __atomic_load_n(__atomic_load_n(&site->word, __ATOMIC_ACQUIRE), __ATOMIC_RELAXED);
+}
+
+static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_scalar(uint64_t bits,
+                                                                             uint32_t size) {
+  struct lookback_v1_part part;
+  part.as.bits = bits;
+  part.size = size;
+  part.unit = 0;
+  return part;
+}
+
+/* `data` is null only for a null string. */
+static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_run(const void* data,
+                                                                          size_t count,
+                                                                          uint32_t unit) {
+  const size_t most = 1U << 27; /* far above any field limit, and safe to multiply and add */
+  struct lookback_v1_part part;
+  part.as.data = data;
+  part.size = LOOKBACK_DETAIL_CAST(uint32_t, count < most ? count : most) * unit;
+  part.unit = unit;
+  return part;
+}
+
+static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_range(const void* data,
+                                                                            size_t count,
+                                                                            uint32_t unit) {
+  return data ? lookback_detail_run(data, count, unit) : lookback_detail_run("", 0, unit);
+}
+
+static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_c_string(const char* text) {
+  return lookback_detail_run(text, text ? __builtin_strlen(text) : 0, 1);
+}
+
+/* The bytes of a part that depend on its value. A null string is made too long for this path. */
+static LOOKBACK_DETAIL_INLINE size_t lookback_detail_varying(struct lookback_v1_part part) {
+  if (part.unit == 0) return 0;
+  return part.as.data ? part.size : 1U << 30;
+}
+
+static LOOKBACK_DETAIL_INLINE size_t lookback_detail_fixed(struct lookback_v1_part part) {
+  return part.unit == 0 ? part.size : LOOKBACK_DETAIL_CAST(uint32_t, LOOKBACK_DETAIL_LENGTH_SIZE);
+}
+
+static LOOKBACK_DETAIL_INLINE unsigned char* lookback_detail_store(unsigned char* out,
+                                                                   struct lookback_v1_part part) {
+  if (part.unit == 0) {
+    __builtin_memcpy(out, &part.as.bits, part.size);
+    return out + part.size;
+  }
+  __builtin_memcpy(out, &part.size, LOOKBACK_DETAIL_LENGTH_SIZE);
+  out += LOOKBACK_DETAIL_LENGTH_SIZE;
+  if (part.as.data) __builtin_memcpy(out, part.as.data, part.size);
+  return out + part.size;
+}
+
+#ifndef LOOKBACK_DISABLE
+
+static LOOKBACK_DETAIL_INLINE int lookback_detail_is_on(struct lookback_v1_site* site) {
+  const uint32_t word = lookback_detail_switch(site);
+  if (word == LOOKBACK_DETAIL_OFF) return 0;
+  return LOOKBACK_DETAIL_RARELY(word == LOOKBACK_DETAIL_UNSET) ? lookback_v1_resolve(site) : 1;
+}
+
+struct lookback_detail_record {
+  struct lookback_v1_cursor* cursor;
+  uint64_t commit;
+  unsigned char* out;
+};
+
+/* Only this thread and its signal handlers use a cursor, so ordering the compiler is enough. */
+static LOOKBACK_DETAIL_INLINE void lookback_detail_set_state(struct lookback_v1_cursor* cursor,
+                                                             uint32_t state) {
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  __atomic_store_n(&cursor->state, state, __ATOMIC_RELAXED);
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* Writes a record's header and returns 1, or returns 0 if the library must do the job. */
+static LOOKBACK_DETAIL_INLINE int lookback_detail_open(struct lookback_detail_record* record,
+                                                       const struct lookback_v1_site* site,
+                                                       size_t fixed, size_t varying) {
+#ifdef LOOKBACK_DETAIL_NO_INLINE_PATH
+  (void)record, (void)site, (void)fixed, (void)varying;
+  return 0;
+#else
+  /* Read again after the arguments, which may have forked. */
+  const uint32_t word = lookback_detail_switch(site);
+  const uint16_t type = LOOKBACK_DETAIL_CAST(uint16_t, word);
+  struct lookback_v1_cursor* const cursor =
+      __atomic_load_n(&lookback_v1_thread.cursors, __ATOMIC_RELAXED) + ((word >> 16) & 15);
+  uint64_t elapsed;
+  uint32_t stamp;
+  if (LOOKBACK_DETAIL_RARELY(varying > word >> 20)) return 0;
+  if (LOOKBACK_DETAIL_RARELY(__atomic_load_n(&cursor->state, __ATOMIC_RELAXED) !=
+                             LOOKBACK_DETAIL_OPEN)) {
+    return 0;
+  }
+  lookback_detail_set_state(cursor, LOOKBACK_DETAIL_CLOSED);
+  LOOKBACK_TEST_POINT("inline.closed");
+  elapsed = lookback_detail_ticks() - cursor->base_ticks;
+  record->cursor = cursor;
+  record->out = cursor->data + LOOKBACK_DETAIL_CAST(uint32_t, cursor->commit);
+  record->commit = cursor->commit + (1ULL << 32) + LOOKBACK_DETAIL_HEADER_SIZE + fixed + varying;
+  if (LOOKBACK_DETAIL_RARELY(elapsed >= cursor->window) ||
+      LOOKBACK_DETAIL_RARELY(LOOKBACK_DETAIL_CAST(uint32_t, record->commit) > cursor->limit)) {
+    lookback_detail_set_state(cursor, LOOKBACK_DETAIL_OPEN);
+    return 0;
+  }
+  stamp = LOOKBACK_DETAIL_CAST(uint32_t, elapsed);
+  __builtin_memcpy(record->out, &type, sizeof type);
+  __builtin_memcpy(record->out + sizeof type, &stamp, sizeof stamp);
+  record->out += LOOKBACK_DETAIL_HEADER_SIZE;
+  LOOKBACK_TEST_POINT("inline.header_written");
+  return 1;
+#endif
+}
+
+/* Publishes the record. Pairs with: copy_own() [commit]. */
+static LOOKBACK_DETAIL_INLINE void lookback_detail_close(
+    const struct lookback_detail_record* record) {
+  record->cursor->commit = record->commit;
+  LOOKBACK_TEST_POINT("inline.written");
+  __atomic_store_n(record->cursor->published, record->commit, __ATOMIC_RELEASE);
+  LOOKBACK_TEST_POINT("inline.published");
+  lookback_detail_set_state(record->cursor, LOOKBACK_DETAIL_OPEN);
+}
+
+static LOOKBACK_DETAIL_INLINE uint32_t lookback_detail_next_span(void) {
+  const uint32_t number = __atomic_load_n(&lookback_v1_thread.spans, __ATOMIC_RELAXED);
+  __atomic_store_n(&lookback_v1_thread.spans, number + 2, __ATOMIC_RELAXED);
+  return number;
+}
+
+#endif
+
+#endif

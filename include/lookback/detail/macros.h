@@ -1,0 +1,86 @@
+/* The macros that users write, in terms of those that each language defines. */
+#ifndef LOOKBACK_DETAIL_MACROS_H
+#define LOOKBACK_DETAIL_MACROS_H
+
+#include <lookback/api.h>
+#include <lookback/detail/each.h>
+
+#define LOOKBACK_DETAIL_LEVEL_trace LOOKBACK_LEVEL_TRACE
+#define LOOKBACK_DETAIL_LEVEL_debug LOOKBACK_LEVEL_DEBUG
+#define LOOKBACK_DETAIL_LEVEL_info LOOKBACK_LEVEL_INFO
+#define LOOKBACK_DETAIL_LEVEL_warn LOOKBACK_LEVEL_WARN
+#define LOOKBACK_DETAIL_LEVEL_error LOOKBACK_LEVEL_ERROR
+
+/* An instant: LOOKBACK_EVENT("db.query", "table", table, "rows", rows). */
+#define LOOKBACK_EVENT(...) LOOKBACK_EVENT_AT(info, __VA_ARGS__)
+#define LOOKBACK_EVENT_AT(level, ...)                                      \
+  LOOKBACK_DETAIL_EMIT(LOOKBACK_KIND_EVENT, LOOKBACK_DETAIL_LEVEL_##level, \
+                       LOOKBACK_DETAIL_TEXT(__VA_ARGS__), LOOKBACK_DETAIL_PAIRS, __VA_ARGS__)
+
+/* From here to the end of the scope, on one thread: LOOKBACK_SPAN("db.commit", "txn", id). */
+#define LOOKBACK_SPAN(...) LOOKBACK_SPAN_AT(info, __VA_ARGS__)
+#define LOOKBACK_SPAN_AT(level, ...)                               \
+  LOOKBACK_DETAIL_SPAN(__COUNTER__, LOOKBACK_DETAIL_LEVEL_##level, \
+                       LOOKBACK_DETAIL_TEXT(__VA_ARGS__), __VA_ARGS__)
+
+/* A value over time. */
+#define LOOKBACK_COUNTER(name, ...) LOOKBACK_COUNTER_AT(info, name, __VA_ARGS__)
+#define LOOKBACK_COUNTER_AT(level, name, ...)                                \
+  LOOKBACK_DETAIL_EMIT(LOOKBACK_KIND_COUNTER, LOOKBACK_DETAIL_LEVEL_##level, \
+                       "" name "\0\0value\0", LOOKBACK_DETAIL_PAIRS, name, "value", (__VA_ARGS__))
+
+/* A message that the reader formats: LOOKBACK_LOG(warn, "retry {} of {}", attempt, limit). */
+#define LOOKBACK_LOG(level, ...)                                                             \
+  LOOKBACK_DETAIL_EMIT(LOOKBACK_KIND_LOG, LOOKBACK_DETAIL_LEVEL_##level,                     \
+                       "log." #level                                                         \
+                       "\0" LOOKBACK_DETAIL_FIRST(__VA_ARGS__) "\0" LOOKBACK_DETAIL_SINGLES( \
+                           LOOKBACK_DETAIL_KEY, __VA_ARGS__),                                \
+                       LOOKBACK_DETAIL_SINGLES, __VA_ARGS__)
+
+/* The same with a printf format: LOOKBACK_PRINTF(warn, "%d of %d", a, b). */
+#define LOOKBACK_PRINTF(level, ...)                                                       \
+  LOOKBACK_DETAIL_EMIT_PRINTF(LOOKBACK_DETAIL_LEVEL_##level,                              \
+                              "log." #level "\0" LOOKBACK_DETAIL_FIRST(__VA_ARGS__) "\0", \
+                              __VA_ARGS__)
+
+/* A span that may end on another thread: LOOKBACK_BEGIN("request", id, "path", path). */
+#define LOOKBACK_BEGIN(name, ...) LOOKBACK_BEGIN_AT(info, name, __VA_ARGS__)
+#define LOOKBACK_END(name, ...) LOOKBACK_END_AT(info, name, __VA_ARGS__)
+#define LOOKBACK_BEGIN_AT(level, name, ...)                                        \
+  LOOKBACK_DETAIL_EMIT_WITH_ID(LOOKBACK_KIND_BEGIN, LOOKBACK_DETAIL_LEVEL_##level, \
+                               "" name "\0\0" LOOKBACK_DETAIL_KEYS(__VA_ARGS__), __VA_ARGS__)
+#define LOOKBACK_END_AT(level, name, ...)                                        \
+  LOOKBACK_DETAIL_EMIT_WITH_ID(LOOKBACK_KIND_END, LOOKBACK_DETAIL_LEVEL_##level, \
+                               "" name "\0\0" LOOKBACK_DETAIL_KEYS(__VA_ARGS__), __VA_ARGS__)
+
+/* A value on this thread's events until the scope ends. It is copied. */
+#define LOOKBACK_CONTEXT(key, ...) \
+  LOOKBACK_DETAIL_SCOPED_CONTEXT(__COUNTER__, "" key "\0\0" key "\0", (__VA_ARGS__))
+
+#define LOOKBACK_DETAIL_KEYS(...) LOOKBACK_DETAIL_PAIRS(LOOKBACK_DETAIL_KEY, __VA_ARGS__)
+#define LOOKBACK_DETAIL_TEXT(...) \
+  "" LOOKBACK_DETAIL_FIRST(__VA_ARGS__) "\0\0" LOOKBACK_DETAIL_KEYS(__VA_ARGS__)
+
+#ifdef LOOKBACK_DISABLE
+
+/* The arguments still count as used, but are never evaluated. */
+#define LOOKBACK_DETAIL_IGNORE(key, value, n) (void)(value);
+#define LOOKBACK_DETAIL_EMIT(kind, level, text, each, ...) \
+  do {                                                     \
+    if (0) {                                               \
+      (void)(level);                                       \
+      each(LOOKBACK_DETAIL_IGNORE, __VA_ARGS__)            \
+    }                                                      \
+  } while (0)
+#define LOOKBACK_DETAIL_EMIT_WITH_ID(kind, level, text, ...) \
+  LOOKBACK_DETAIL_EMIT(kind, level, text, LOOKBACK_DETAIL_PAIRS, ~, "", __VA_ARGS__)
+#define LOOKBACK_DETAIL_EMIT_PRINTF(level, text, ...) \
+  LOOKBACK_DETAIL_EMIT(0, level, text, LOOKBACK_DETAIL_SINGLES, __VA_ARGS__)
+#define LOOKBACK_DETAIL_SPAN(n, level, text, ...) \
+  LOOKBACK_DETAIL_EMIT(0, level, text, LOOKBACK_DETAIL_PAIRS, __VA_ARGS__)
+#define LOOKBACK_DETAIL_SCOPED_CONTEXT(n, text, value) \
+  LOOKBACK_DETAIL_EMIT(0, 0, text, LOOKBACK_DETAIL_SINGLES, ~, value)
+
+#endif
+
+#endif

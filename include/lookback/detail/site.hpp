@@ -1,0 +1,195 @@
+// What the C++ macros call. `Tag` is a local class that one call site declares to describe itself.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <lookback/detail/site_table.h>
+#include <lookback/detail/capture.hpp>
+#include <lookback/detail/log_format.hpp>
+
+namespace lookback::detail {
+
+struct Description {
+  const char* text;
+  const char* file;
+  std::uint32_t line;
+  std::uint8_t kind;
+  std::uint8_t level;
+};
+
+template <class... Values>
+struct Signature {};
+
+// Only its type is used: a site is described before its arguments are evaluated.
+template <bool kInLog, class... Arguments>
+auto signature(int /*comma*/, const Arguments&... arguments)
+    -> Signature<decltype(capture_argument<kInLog>(arguments))...>* {
+  return nullptr;
+}
+
+constexpr const char* after_name(const char* text) {
+  while (*text != '\0') ++text;
+  return text + 1;
+}
+
+template <class Tag, class... Values>
+constexpr lookback_v1_site describe() {
+  constexpr Description kSite = Tag::lookback_site();
+  if constexpr (kSite.kind == LOOKBACK_KIND_LOG) {
+    constexpr FormatFault kFault =
+        check_format(after_name(kSite.text), TypeList<Values...>::kTypes, sizeof...(Values));
+    static_assert(kFault != FormatFault::braces,
+                  "Lookback: the log format has a stray or unclosed brace; write {{ or }} for one");
+    static_assert(kFault != FormatFault::too_few_arguments,
+                  "Lookback: the log format needs more arguments");
+    static_assert(kFault != FormatFault::too_many_arguments,
+                  "Lookback: the log has more arguments than its format uses");
+    static_assert(kFault != FormatFault::specification,
+                  "Lookback: a {:specification} in the log format doesn't suit its argument");
+  } else if constexpr (kSite.kind == LOOKBACK_KIND_COUNTER) {
+    static_assert(((Values::type().code <= LOOKBACK_TYPE_DURATION) && ...),
+                  "Lookback: a counter's value must be a number");
+  }
+  return {&lookback_detail_unset,
+          kSite.text,
+          kSite.file,
+          TypeList<Values...>::kTypes,
+          kSite.line,
+          kSite.kind,
+          kSite.level,
+          sizeof...(Values)};
+}
+
+// Hidden, so that each module has its own sites, as it may have its own copy of the library.
+template <class Tag, class... Values>
+struct LOOKBACK_DETAIL_HIDDEN Site {
+  static inline lookback_v1_site site = describe<Tag, Values...>();
+};
+
+template <class Tag, class... Values>
+LOOKBACK_DETAIL_INLINE bool is_on(Signature<Values...>* /*types*/) noexcept {
+  using Ours = Site<Tag, Values...>;
+  LOOKBACK_DETAIL_LIST_SITE(Ours::site);
+  return lookback_detail_is_on(&Ours::site) != 0;
+}
+
+struct Measure {
+  template <class T>
+  LOOKBACK_DETAIL_INLINE void scalar(T /*value*/) {
+    fixed += sizeof(T);
+  }
+  LOOKBACK_DETAIL_INLINE void run(Part part) {
+    fixed += LOOKBACK_DETAIL_LENGTH_SIZE;
+    varying += lookback_detail_varying(part);
+  }
+  std::size_t fixed;
+  std::size_t varying;
+};
+
+struct Store {
+  template <class T>
+  LOOKBACK_DETAIL_INLINE void scalar(T value) {
+    __builtin_memcpy(out, &value, sizeof value);
+    out += sizeof value;
+  }
+  LOOKBACK_DETAIL_INLINE void run(Part part) { out = lookback_detail_store(out, part); }
+  unsigned char* out;
+};
+
+struct Collect {
+  template <class T>
+  LOOKBACK_DETAIL_INLINE void scalar(T value) {
+    std::uint64_t bits = 0;
+    __builtin_memcpy(&bits, &value, sizeof value);
+    *out++ = lookback_detail_scalar(bits, sizeof value);
+  }
+  LOOKBACK_DETAIL_INLINE void run(Part part) { *out++ = part; }
+  Part* out;
+};
+
+// One copy for each list of types keeps the sites themselves small.
+template <class... Values>
+LOOKBACK_DETAIL_HIDDEN __attribute__((noinline, cold, no_instrument_function)) bool
+write_in_library(lookback_v1_site* site, Values... values) noexcept {
+  constexpr std::size_t kCount = Group<Values...>::kPartCount;
+  static_assert(kCount <= LOOKBACK_DETAIL_MAX_PARTS, "Lookback: an event has at most 128 values");
+  Part parts[kCount + 1];
+  [[maybe_unused]] Collect collect{parts};
+  (values.each_part(collect), ...);
+  return lookback_v1_write(site, kCount != 0 ? parts : nullptr, kCount,
+                           __builtin_return_address(0)) != 0;
+}
+
+// Returns false if the site turned out to be off or filtered out.
+template <class... Values>
+LOOKBACK_DETAIL_INLINE bool write(lookback_v1_site* site, Values... values) noexcept {
+  Measure size{0, 0};
+  (values.each_part(size), ...);
+  lookback_detail_record record;
+  if (LOOKBACK_DETAIL_RARELY(!lookback_detail_open(&record, site, size.fixed, size.varying))) {
+    const bool written = write_in_library(site, values...);
+    __asm__ volatile("");  // a tail call would hide this site from the `caller` context
+    return written;
+  }
+  [[maybe_unused]] Store store{record.out};
+  (values.each_part(store), ...);
+  lookback_detail_close(&record);
+  return true;
+}
+
+template <class Tag, bool kInLog, class... Arguments>
+LOOKBACK_DETAIL_INLINE void emit(int /*comma*/, const Arguments&... arguments) {
+  detail::write(&Site<Tag, decltype(capture_argument<kInLog>(arguments))...>::site,
+                capture_argument<kInLog>(arguments)...);
+}
+
+template <class Tag, class Id, class... Arguments>
+LOOKBACK_DETAIL_INLINE void emit_with_id(const Id& id, const Arguments&... arguments) {
+  static_assert(std::is_integral_v<Id> || std::is_enum_v<Id> || std::is_pointer_v<Id>,
+                "Lookback: a span's id is an integer or a pointer");
+  Scalar<std::uint64_t> number{};
+  if constexpr (std::is_pointer_v<Id>) {
+    number.value = reinterpret_cast<std::uintptr_t>(id);
+  } else {
+    number.value = static_cast<std::uint64_t>(id);
+  }
+  detail::write(&Site<Tag, decltype(detail::capture(arguments))...>::site, number,
+                detail::capture(arguments)...);
+}
+
+// Returns the span's number, or 0 if it isn't recorded.
+template <class Tag, class... Arguments>
+LOOKBACK_DETAIL_INLINE std::uint32_t begin_span(int /*comma*/, const Arguments&... arguments) {
+  const Scalar<std::uint32_t> number{lookback_detail_next_span()};
+  return detail::write(&Site<Tag, decltype(detail::capture(arguments))...>::site, number,
+                       detail::capture(arguments)...)
+             ? number.value
+             : 0;
+}
+
+template <class Tag>
+struct EndOf {
+  static constexpr Description lookback_site() {
+    Description end = Tag::lookback_site();
+    end.kind = LOOKBACK_DETAIL_SPAN_END;
+    return end;
+  }
+};
+
+template <class Tag>
+LOOKBACK_DETAIL_INLINE void end_span(std::uint32_t number) noexcept {
+  if (number != 0) detail::write(&Site<EndOf<Tag>>::site, Scalar<std::uint32_t>{number});
+}
+
+template <class Tag, class Argument>
+std::uint32_t push_context(const Argument& argument) {
+  using Value = decltype(detail::capture(argument));
+  const Value value = detail::capture(argument);
+  Part parts[Value::kPartCount + 1];
+  Collect collect{parts};
+  value.each_part(collect);
+  return lookback_v1_push_context(&Site<Tag, Value>::site, parts, Value::kPartCount);
+}
+
+}  // namespace lookback::detail

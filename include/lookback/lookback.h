@@ -1,0 +1,154 @@
+/* Recording from C11 and later. The macros are listed in <lookback/detail/macros.h>, and the
+ * functions in <lookback/api.h>. */
+#ifndef LOOKBACK_LOOKBACK_H
+#define LOOKBACK_LOOKBACK_H
+
+#ifdef __cplusplus
+#include <lookback/lookback.hpp>
+#else
+
+#include <lookback/api.h>
+#include <lookback/detail/capture.h>
+#include <lookback/detail/macros.h>
+#include <lookback/detail/site_table.h>
+
+/* Wrappers, for the types that C can't tell apart. */
+#define LOOKBACK_BOOL(value) ((_Bool)(value))
+#define LOOKBACK_BYTES(data, size) \
+  LOOKBACK_DETAIL_WRAP(LOOKBACK_TYPE_BYTES, lookback_detail_range(data, size, 1))
+#define LOOKBACK_TEXT(data, size) \
+  LOOKBACK_DETAIL_WRAP(LOOKBACK_TYPE_TEXT, lookback_detail_range(data, size, 1))
+#define LOOKBACK_NANOSECONDS(count) \
+  LOOKBACK_DETAIL_WRAP(LOOKBACK_TYPE_DURATION, lookback_detail_scalar((uint64_t)(count), 8))
+#define LOOKBACK_ARRAY(data, count)                                                       \
+  LOOKBACK_DETAIL_WRAP(LOOKBACK_DETAIL_ELEMENT_CODE(data) != 0                            \
+                           ? LOOKBACK_DETAIL_ARRAY_OF(LOOKBACK_DETAIL_ELEMENT_CODE(data)) \
+                           : -1,                                                          \
+                       lookback_detail_range(data, count, sizeof *(data)))
+
+#ifndef LOOKBACK_DISABLE
+
+/* Not an enum constant: Clang takes a compound literal in one to be at file scope. */
+#define LOOKBACK_DETAIL_TAG_OF(n) ((int)sizeof(lookback_tag_##n) - 1)
+#define LOOKBACK_DETAIL_DECLARE_TAG(key, value, n)               \
+  typedef char lookback_tag_##n[LOOKBACK_DETAIL_TAG(value) + 1]; \
+  _Static_assert(LOOKBACK_DETAIL_TAG_OF(n) != 0, "Lookback can't record the type of " key);
+#define LOOKBACK_DETAIL_DECLARE_TYPE(key, value, n) LOOKBACK_DETAIL_TYPE(LOOKBACK_DETAIL_TAG_OF(n)),
+#define LOOKBACK_DETAIL_DECLARE_PART(key, value, n) \
+  const struct lookback_v1_part lookback_part_##n = \
+      LOOKBACK_DETAIL_PART(value, LOOKBACK_DETAIL_TAG_OF(n));
+#define LOOKBACK_DETAIL_ADD_FIXED(key, value, n) +lookback_detail_fixed(lookback_part_##n)
+#define LOOKBACK_DETAIL_ADD_VARYING(key, value, n) +lookback_detail_varying(lookback_part_##n)
+#define LOOKBACK_DETAIL_STORE_PART(key, value, n) \
+  lookback_record.out = lookback_detail_store(lookback_record.out, lookback_part_##n);
+#define LOOKBACK_DETAIL_NAME_PART(key, value, n) , lookback_part_##n
+
+#define LOOKBACK_DETAIL_SITE(kind, level, text, each, ...)                      \
+  each(LOOKBACK_DETAIL_DECLARE_TAG,                                             \
+       __VA_ARGS__) static const struct lookback_v1_type lookback_types[] = {   \
+      each(LOOKBACK_DETAIL_DECLARE_TYPE, __VA_ARGS__) LOOKBACK_DETAIL_TYPE(0)}; \
+  static struct lookback_v1_site lookback_site = {                              \
+      &lookback_detail_unset,                                                   \
+      text,                                                                     \
+      __FILE__,                                                                 \
+      lookback_types,                                                           \
+      __LINE__,                                                                 \
+      kind,                                                                     \
+      level,                                                                    \
+      sizeof lookback_types / sizeof *lookback_types - 1}
+
+/* `lead` is a span's number or id, in `lead_size` bytes. Sets `written` as lookback_v1_write. */
+#define LOOKBACK_DETAIL_WRITE(written, site, lead, lead_size, each, ...)                           \
+  do {                                                                                             \
+    const struct lookback_v1_part lookback_lead = lookback_detail_scalar(lead, lead_size);         \
+    each(LOOKBACK_DETAIL_DECLARE_PART, __VA_ARGS__) struct lookback_detail_record lookback_record; \
+    if (lookback_detail_open(&lookback_record, site,                                               \
+                             (lead_size)each(LOOKBACK_DETAIL_ADD_FIXED, __VA_ARGS__),              \
+                             0 each(LOOKBACK_DETAIL_ADD_VARYING, __VA_ARGS__))) {                  \
+      lookback_record.out = lookback_detail_store(lookback_record.out, lookback_lead);             \
+      each(LOOKBACK_DETAIL_STORE_PART, __VA_ARGS__) lookback_detail_close(&lookback_record);       \
+      (written) = 1;                                                                               \
+    } else {                                                                                       \
+      const struct lookback_v1_part lookback_parts[] = {                                           \
+          lookback_lead each(LOOKBACK_DETAIL_NAME_PART, __VA_ARGS__)};                             \
+      (written) = lookback_v1_write(                                                               \
+          site, lookback_parts + ((lead_size) == 0),                                               \
+          sizeof lookback_parts / sizeof *lookback_parts - ((lead_size) == 0), NULL);              \
+    }                                                                                              \
+  } while (0)
+
+#define LOOKBACK_DETAIL_EMIT_AFTER(lead, lead_size, kind, level, text, each, ...)                  \
+  do {                                                                                             \
+    LOOKBACK_DETAIL_SITE(kind, level, text, each, __VA_ARGS__);                                    \
+    LOOKBACK_DETAIL_LIST_SITE(lookback_site);                                                      \
+    if (lookback_detail_is_on(&lookback_site)) {                                                   \
+      int lookback_written;                                                                        \
+      LOOKBACK_DETAIL_WRITE(lookback_written, &lookback_site, lead, lead_size, each, __VA_ARGS__); \
+      (void)lookback_written;                                                                      \
+    }                                                                                              \
+  } while (0)
+
+#define LOOKBACK_DETAIL_EMIT(...) LOOKBACK_DETAIL_EMIT_AFTER(0, 0U, __VA_ARGS__)
+
+#define LOOKBACK_DETAIL_EMIT_WITH_ID(kind, level, text, ...)                                  \
+  LOOKBACK_DETAIL_EMIT_AFTER((uint64_t)(LOOKBACK_DETAIL_FIRST(__VA_ARGS__)), 8U, kind, level, \
+                             text, LOOKBACK_DETAIL_PAIRS, __VA_ARGS__)
+
+#define LOOKBACK_DETAIL_EMIT_PRINTF(level, text, ...)                                           \
+  do {                                                                                          \
+    LOOKBACK_DETAIL_SITE(LOOKBACK_DETAIL_PRINTF, level, text, LOOKBACK_DETAIL_PAIRS, ~);        \
+    LOOKBACK_DETAIL_LIST_SITE(lookback_site);                                                   \
+    if (lookback_detail_is_on(&lookback_site)) lookback_v1_printf(&lookback_site, __VA_ARGS__); \
+  } while (0)
+
+struct lookback_detail_span {
+  struct lookback_v1_site* end;
+  uint32_t number; /* 0 if the span isn't recorded */
+};
+
+static LOOKBACK_DETAIL_INLINE void lookback_detail_end_span(
+    const struct lookback_detail_span* span) {
+  int written;
+  if (span->number == 0) return;
+  LOOKBACK_DETAIL_WRITE(written, span->end, span->number, 4U, LOOKBACK_DETAIL_PAIRS, ~);
+  (void)written;
+}
+
+#define LOOKBACK_DETAIL_SPAN(n, level, text, ...)                                            \
+  const struct lookback_detail_span LOOKBACK_DETAIL_JOIN(lookback_span_, n)                  \
+      __attribute__((cleanup(lookback_detail_end_span), unused)) = __extension__({           \
+        LOOKBACK_DETAIL_SITE(LOOKBACK_DETAIL_SPAN_BEGIN, level, text, LOOKBACK_DETAIL_PAIRS, \
+                             __VA_ARGS__);                                                   \
+        static struct lookback_v1_site lookback_end = {                                      \
+            &lookback_detail_unset,   text,  __FILE__, NULL, __LINE__,                       \
+            LOOKBACK_DETAIL_SPAN_END, level, 0};                                             \
+        struct lookback_detail_span lookback_begun = {&lookback_end, 0};                     \
+        LOOKBACK_DETAIL_LIST_SITE(lookback_site);                                            \
+        if (lookback_detail_is_on(&lookback_site)) {                                         \
+          const uint32_t lookback_number = lookback_detail_next_span();                      \
+          int lookback_written;                                                              \
+          LOOKBACK_DETAIL_WRITE(lookback_written, &lookback_site, lookback_number, 4U,       \
+                                LOOKBACK_DETAIL_PAIRS, __VA_ARGS__);                         \
+          if (lookback_written) lookback_begun.number = lookback_number;                     \
+        }                                                                                    \
+        lookback_begun;                                                                      \
+      })
+
+static LOOKBACK_DETAIL_INLINE void lookback_detail_end_context(const uint32_t* mark) {
+  lookback_v1_pop_context(*mark);
+}
+
+#define LOOKBACK_DETAIL_SCOPED_CONTEXT(n, text, value)                                \
+  const uint32_t LOOKBACK_DETAIL_JOIN(lookback_context_, n)                           \
+      __attribute__((cleanup(lookback_detail_end_context), unused)) = __extension__({ \
+        LOOKBACK_DETAIL_SITE(LOOKBACK_DETAIL_CONTEXT, LOOKBACK_LEVEL_INFO, text,      \
+                             LOOKBACK_DETAIL_PAIRS, ~, "a context", value);           \
+        LOOKBACK_DETAIL_DECLARE_PART(~, value, 1)                                     \
+        lookback_v1_push_context(&lookback_site, &lookback_part_1, 1);                \
+      })
+
+#endif
+
+#endif
+
+#endif

@@ -1,0 +1,172 @@
+// Views of a mapped buffer file, for writers and readers alike. They keep their own checked copy of
+// the geometry, so that nothing stored in the file can lead them outside it.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "ring/layout.hpp"
+#include "ring/system.hpp"
+
+namespace lookback::ring {
+
+constexpr std::uint64_t descriptors_size(std::uint64_t count) noexcept {
+  return round_up(count * sizeof(Descriptor), kMinSubBufferSize);
+}
+
+constexpr std::uint64_t extent_size(std::uint64_t count, std::uint64_t sub_buffer_size) noexcept {
+  return descriptors_size(count) + count * sub_buffer_size;
+}
+
+// Gives a mapping of at least the first `size` bytes of the file, or null. Earlier ones stay valid.
+struct Mapper {
+  std::byte* (*map)(void* owner, std::uint64_t size);
+  void* owner;
+};
+
+struct SubBuffer {
+  Descriptor* descriptor;
+  std::byte* data;
+  std::uint32_t index;
+};
+
+// One channel. All zero bytes are a valid object to call attach() on.
+class Ring {
+ public:
+  // Returns false if the channel's geometry is unsound.
+  [[nodiscard]] bool attach(Header& header, std::uint32_t index, Mapper mapper,
+                            Link* parent) noexcept {
+    header_ = &header;
+    channel_ = &header.channels[index];
+    mapper_ = mapper;
+    parent_ = parent;
+    nonce_ = header.identity.nonce;
+    sub_buffer_size_ = channel_->sub_buffer_size;
+    first_count_ = channel_->first_count;
+    if (sub_buffer_size_ < kMinSubBufferSize || sub_buffer_size_ > kMaxSubBufferSize ||
+        sub_buffer_size_ % kMinSubBufferSize != 0 || first_count_ < kMinSubBuffers ||
+        first_count_ > kMaxSubBuffers) {
+      return false;
+    }
+    lanes_ = reinterpret_cast<Lane*>(locate(channel_->lanes_offset, kLanes * sizeof(Lane)));
+    return lanes_ != nullptr && reach(first_count_) == first_count_;
+  }
+
+  [[nodiscard]] Channel& channel() const noexcept { return *channel_; }
+  [[nodiscard]] Lane& lane(std::uint32_t index) const noexcept { return lanes_[index]; }
+  [[nodiscard]] std::uint32_t sub_buffer_size() const noexcept { return sub_buffer_size_; }
+  [[nodiscard]] std::uint64_t nonce() const noexcept { return nonce_; }
+
+  [[nodiscard]] std::uint32_t lane_count() const noexcept {
+    return kSharedLanes + std::min(channel_->own_lanes_used.load(), kOwnLanes);
+  }
+
+  // How many sub-buffers at() can give, after mapping any that a resize has added.
+  std::uint32_t count() noexcept { return reach(channel_->count.load(std::memory_order_acquire)); }
+
+  [[nodiscard]] SubBuffer at(std::uint32_t index) const noexcept {
+    const std::uint32_t extent = extent_of(index);
+    std::byte* const start = extents_[extent].load(std::memory_order_relaxed);
+    const std::uint64_t within = index - first_of(extent);
+    return {reinterpret_cast<Descriptor*>(start) + within,
+            start + descriptors_size(count_of(extent)) + within * sub_buffer_size_, index};
+  }
+
+  [[nodiscard]] std::uint32_t extent_of(std::uint32_t index) const noexcept {
+    return index < first_count_ ? 0
+                                : static_cast<std::uint32_t>(std::bit_width(index / first_count_));
+  }
+  [[nodiscard]] std::uint32_t first_of(std::uint32_t extent) const noexcept {
+    return extent == 0 ? 0 : first_count_ << (extent - 1);
+  }
+  [[nodiscard]] std::uint32_t count_of(std::uint32_t extent) const noexcept {
+    return std::max(first_count_, first_of(extent));
+  }
+
+  // Maps the extents that hold the first `count` sub-buffers. Returns how many of them it has.
+  std::uint32_t reach(std::uint32_t count) noexcept {
+    const std::uint32_t mapped = mapped_.load(std::memory_order_acquire);
+    return count <= mapped ? count : map_more(std::min(count, kMaxSubBuffers));
+  }
+
+  // The link of the consumer, if one is alive: that of the `record` above us, or one that attached.
+  [[nodiscard]] Link* consumer() const noexcept {
+    for (Link* link : {parent_, &header_->link}) {
+      if (link != nullptr && (link->holder.load() & FUTEX_TID_MASK) != 0) return link;
+    }
+    return nullptr;
+  }
+
+  // With nobody to wait for, a blocking channel is a flight recorder.
+  [[nodiscard]] Mode mode() const noexcept {
+    if (const Link* link = consumer()) return link->mode.load();
+    return channel_->mode == Mode::block ? Mode::overwrite : channel_->mode;
+  }
+
+  // Leases never hold the whole ring: half of it is for own lanes, and an eighth for shared ones.
+  [[nodiscard]] std::uint32_t own_lane_quota() const noexcept {
+    return channel_->lane_policy == LanePolicy::own ? std::min(budget() / 2, kOwnLanes) : 0;
+  }
+  [[nodiscard]] std::uint32_t shared_lane_quota() const noexcept {
+    if (channel_->lane_policy == LanePolicy::global) return 1;
+    return std::clamp(budget() / (channel_->lane_policy == LanePolicy::cpu ? 4 : 8), 1U,
+                      kSharedLanes);
+  }
+
+ private:
+  [[nodiscard]] std::uint32_t budget() const noexcept {
+    return std::min(channel_->wanted.load(std::memory_order_relaxed),
+                    channel_->usable.load(std::memory_order_relaxed));
+  }
+
+  [[nodiscard]] std::byte* locate(std::uint64_t offset, std::uint64_t size) const noexcept {
+    if (offset < kChannelsOffset || offset % kMinSubBufferSize != 0 || offset >> 56 != 0) {
+      return nullptr;
+    }
+    std::byte* const base = mapper_.map(mapper_.owner, offset + size);
+    return base != nullptr ? base + offset : nullptr;
+  }
+
+  // Threads may race here: any mapping of an extent serves.
+  [[gnu::noinline]] std::uint32_t map_more(std::uint32_t count) noexcept {
+    for (;;) {
+      const std::uint32_t mapped = mapped_.load();
+      const std::uint32_t extent = extent_of(mapped);
+      if (mapped >= count || extent >= kMaxExtents) return std::min(mapped, count);
+      std::byte* const start =
+          locate(channel_->extents[extent].load(), extent_size(count_of(extent), sub_buffer_size_));
+      if (start == nullptr) return mapped;
+      std::byte* none = nullptr;
+      extents_[extent].compare_exchange_strong(none, start);
+      raise_to(mapped_, mapped + count_of(extent));
+    }
+  }
+
+  Channel* channel_;
+  Lane* lanes_;
+  std::uint64_t nonce_;
+  std::uint32_t sub_buffer_size_;
+  std::uint32_t first_count_;
+  Word32 mapped_;
+  std::atomic<std::byte*> extents_[kMaxExtents];
+  Header* header_;
+  Link* parent_;
+  Mapper mapper_;
+};
+
+// Wakes the consumer. Pairs with: Consumer::sleep() [doorbell].
+inline void ring_doorbell(Link& link) noexcept {
+  link.doorbell.fetch_add(1);
+  if (link.sleeping.exchange(0) != 0) futex_wake(link.doorbell);
+}
+
+// Tells writers that a sub-buffer came free. Pairs with: wait_for_room() [epoch].
+inline void announce_room(Channel& channel) noexcept {
+  channel.epoch.fetch_add(1);
+  if (channel.waiters.load() != 0) futex_wake(channel.epoch);
+}
+
+}  // namespace lookback::ring

@@ -1,0 +1,93 @@
+// Parses records out of a private copy of a sub-buffer. One parser serves live buffers, dead ones,
+// cores and the panic dump.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "ring/bytes.hpp"
+#include "ring/encoding.hpp"
+
+namespace lookback::ring {
+
+inline constexpr std::uint32_t kMaxContexts = 40;
+
+struct Values {
+  TypeId type;
+  Bytes bytes;
+};
+
+// What prefixes have said so far.
+struct Setting {
+  TimeBase base{};
+  Owner owner{};
+  bool owner_changed = false;  // for the caller to reset
+};
+
+struct Decoded {
+  Values values;
+  Nanos time;  // own lanes only
+  std::optional<Nanos> callers_time;
+  std::optional<ThreadName> name;
+  std::uint32_t context_count;
+  Values contexts[kMaxContexts];
+};
+
+namespace detail {
+
+template <class Measure>
+Values take_values(Untrusted& bytes, TypeId type, Measure& measure) {
+  std::optional<std::size_t> size;
+  if (static_cast<std::uint32_t>(type) < kMaxTypes) [[likely]] {
+    size = measure(type, bytes.rest());
+  } else if (type == type_of(Tag::loss)) {
+    size = sizeof(Cause);
+  } else if (type == type_of(Tag::mark)) {
+    size = sizeof(std::uint32_t) + (Untrusted(bytes).take<std::uint32_t>() & kLengthMask);
+  }
+  if (!size) bytes.spoil();
+  return {type, bytes.take_bytes(size.value_or(0))};
+}
+
+template <class Measure>
+void take_prefix(Untrusted& bytes, Tag tag, Setting& setting, Decoded& record, Measure& measure) {
+  if (tag == Tag::time_base) {
+    setting.base = bytes.take<TimeBase>();
+  } else if (tag == Tag::owner) {
+    setting.owner = bytes.take<Owner>();
+    setting.owner_changed = true;
+  } else if (tag == Tag::name) {
+    record.name = bytes.take<ThreadName>();
+  } else if (tag == Tag::time) {
+    record.callers_time = bytes.take<Nanos>();
+  } else if (const auto type = bytes.take<TypeId>();
+             record.context_count < kMaxContexts && static_cast<std::uint32_t>(type) < kMaxTypes) {
+    record.contexts[record.context_count++] = take_values(bytes, type, measure);
+  } else {
+    bytes.spoil();
+  }
+}
+
+}  // namespace detail
+
+// Takes one record and its prefixes; false if they are unsound. `measure(type, bytes)` gives the
+// size of the values at the start of `bytes`, or nothing if the type is unknown or they don't fit.
+template <bool kOwnLane, class Measure>
+[[gnu::always_inline]] inline bool decode(Untrusted& bytes, Setting& setting, Decoded& record,
+                                          Measure&& measure) {
+  record.callers_time.reset();
+  record.name.reset();
+  record.context_count = 0;
+  auto tag = bytes.take<Tag>();
+  for (; tag >= Tag::time; tag = bytes.take<Tag>()) {
+    detail::take_prefix(bytes, tag, setting, record, measure);
+  }
+  if constexpr (kOwnLane) {
+    if (setting.base.scale == 0) return false;
+    record.time = setting.base.after(bytes.take<std::uint32_t>());
+  }
+  record.values = detail::take_values(bytes, type_of(tag), measure);
+  return bytes.sound();
+}
+
+}  // namespace lookback::ring

@@ -1,0 +1,105 @@
+// What a sub-buffer holds. Values are packed, and encoded as <lookback/schema.hpp> says.
+//
+// It starts with an Opening. In an own lane, items follow one another:
+//
+//   record    u16 type id | u32 ticks since the time base | values
+//   prefix    u16 Tag     | what the tag's comment says
+//
+// In a shared lane each record is a multiple of 8 bytes, and a seal follows the last:
+//
+//   u64 Claim | u64 seq << 22 | tid | i64 time | prefixes | u16 type id | values | padding
+#pragma once
+
+#include <cstdint>
+
+#include "ring/layout.hpp"
+
+namespace lookback::ring {
+
+// The lane's drops up to the moment this sub-buffer was leased.
+struct Opening {
+  std::uint64_t dropped;
+  Nanos since;
+  Nanos until;
+  Cause cause;
+  std::uint8_t reserved[7];
+};
+
+// Ids from kMaxTypes up that are not listed are kept for later versions.
+enum class Tag : std::uint16_t {
+  // Prefixes
+  time_base = 0xFFFF,  // TimeBase; for the rest of the sub-buffer
+  owner = 0xFFFE,      // Owner; likewise
+  name = 0xFFFD,       // ThreadName; shared lanes, for this thread in the rest of the sub-buffer
+  context = 0xFFFC,    // u16 type id, values; for the next record
+  time = 0xFFFB,       // Nanos; the caller's own time for the next record
+  // Records of built-in types
+  loss = 0xFFF0,  // Cause; stands for one record that could not be written
+  mark = 0xFFF1,  // text
+};
+
+constexpr TypeId type_of(Tag tag) noexcept { return static_cast<TypeId>(tag); }
+
+struct TimeBase {
+  Nanos time;
+  std::uint64_t scale;  // nanoseconds a tick, times 2^32
+
+  [[nodiscard]] Nanos after(std::uint32_t ticks) const noexcept {
+    const std::uint64_t elapsed = ticks * (scale >> 32) + ((ticks * (scale & UINT32_MAX)) >> 32);
+    return Nanos(static_cast<std::int64_t>(static_cast<std::uint64_t>(time.count()) + elapsed));
+  }
+};
+
+inline constexpr std::uint32_t kLengthMask = (1U << 30) - 1;
+inline constexpr std::uint32_t kLengthNull = 1U << 30;
+inline constexpr std::uint32_t kLengthCut = 1U << 31;
+
+//   63       24 23      3     2      1        0
+//  |    key    | size / 8 | unused | seal | committed |
+//
+// A shared sub-buffer is first filled with its key, which differs in each generation. So a writer
+// that slept through a reuse can't mistake anything there for free space.
+struct Claim {
+  static constexpr std::uint64_t kCommitted = 1;
+  static constexpr std::uint64_t kSeal = 2;
+  static constexpr std::uint64_t kKeyShift = 24;
+
+  static constexpr Claim free_space(std::uint64_t nonce, std::uint32_t generation) noexcept {
+    return {((nonce + generation) * 0x9E37'79B9'7F4A'7C15) << kKeyShift};
+  }
+
+  [[nodiscard]] constexpr bool has_key_of(Claim other) const noexcept {
+    return (bits ^ other.bits) >> kKeyShift == 0;
+  }
+  [[nodiscard]] constexpr std::uint32_t size() const noexcept { return bits & 0xFF'FFF8; }
+  [[nodiscard]] constexpr bool committed() const noexcept { return (bits & kCommitted) != 0; }
+  [[nodiscard]] constexpr bool is_seal() const noexcept { return (bits & kSeal) != 0; }
+
+  std::uint64_t bits;
+};
+
+// The part of a generation that a shared lane's head and its claims carry.
+constexpr std::uint32_t short_generation(State state) noexcept {
+  return static_cast<std::uint32_t>(state.generation()) & INT32_MAX;
+}
+
+struct SharedHeader {
+  static constexpr unsigned kTidBits = 22;  // the kernel's limit
+  static constexpr std::uint64_t kUnnumbered = UINT64_MAX >> kTidBits;
+
+  [[nodiscard]] constexpr std::uint32_t tid() const noexcept {
+    return writer & ((1U << kTidBits) - 1);
+  }
+  [[nodiscard]] constexpr std::uint64_t seq() const noexcept { return writer >> kTidBits; }
+
+  Claim claim;
+  std::uint64_t writer;
+  Nanos time;
+};
+
+static_assert(sizeof(Opening) == 32 && sizeof(TimeBase) == 16 && sizeof(SharedHeader) == 24);
+
+// The most that a sub-buffer spends on anything but one record's own prefixes and values.
+inline constexpr std::uint32_t kMostOverhead = 128;
+
+}  // namespace lookback::ring

@@ -1,0 +1,268 @@
+// How lanes get sub-buffers and give them back.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "ring/buffer.hpp"
+#include "ring/bytes.hpp"
+#include "ring/encoding.hpp"
+
+namespace lookback::ring {
+
+// Whether a writer may wait for other writers. One that interrupted its own thread's open
+// reservation may wait only for the consumer.
+enum class Patience : std::uint8_t { none, for_consumer, for_anyone };
+
+// A writer that reserved in a shared lane may still be filling its record.
+// Pairs with: commit_shared() [committed].
+inline bool is_complete(const Descriptor& descriptor) noexcept {
+  return descriptor.committed.load(std::memory_order_acquire) ==
+         descriptor.reserved.load(std::memory_order_relaxed);
+}
+
+// Starts a new generation, which readers of the old one will notice.
+// Pairs with: is_unchanged() [generation].
+inline bool take(const SubBuffer& sub, State seen) noexcept {
+  if (!sub.descriptor->state.compare_exchange_strong(seen, seen.renewed())) return false;
+#if !defined(__SANITIZE_THREAD__)  // which has no fences, and needs none here
+  std::atomic_thread_fence(std::memory_order_release);
+#endif
+  return true;
+}
+
+inline void set_phase(const SubBuffer& sub, Phase phase) noexcept {
+  std::atomic<State>& state = sub.descriptor->state;
+  state.store(state.load(std::memory_order_relaxed).with(phase), std::memory_order_release);
+}
+
+// Retires a sub-buffer if the ring is larger than wanted. Idle leases can't be taken back, so
+// there is always room left beside them.
+inline bool retire_if_surplus(Ring& ring, const SubBuffer& sub, State seen) noexcept {
+  Channel& channel = ring.channel();
+  const std::uint32_t wanted = channel.wanted.load();
+  std::uint32_t usable = channel.usable.load();
+  if (usable <= std::max(wanted, channel.held.load() + std::max(wanted, kMinSubBuffers) / 2) ||
+      !channel.usable.compare_exchange_strong(usable, usable - 1)) {
+    return false;
+  }
+  if (!take(sub, seen)) {
+    channel.usable.fetch_add(1);
+    return false;
+  }
+  LOOKBACK_TEST_POINT("lease.retiring");
+  unback(sub.data, ring.sub_buffer_size());
+  set_phase(sub, Phase::retired);
+  return true;
+}
+
+namespace detail {
+
+// One turn around the ring.
+class Search {
+ public:
+  Search(Ring& ring, Mode mode) noexcept : ring_(ring), mode_(mode) {
+    const std::uint32_t usable = ring.channel().usable.load(std::memory_order_relaxed);
+    const std::uint32_t held = ring.channel().held.load(std::memory_order_relaxed);
+    youth_ = (usable - std::min(usable, 2 * held)) / 4 * 3;
+    for (std::uint32_t step = 0, index = static_cast<std::uint32_t>(next); step < count_; ++step) {
+      if (index >= count_) index = 0;
+      if (consider(ring.at(index++))) return;
+    }
+  }
+
+  // Moving the search's start first keeps a writer that stalls here from taking newer records.
+  [[nodiscard]] bool pass_start() noexcept {
+    return ring_.channel().next.compare_exchange_strong(
+        next, ((next >> 32) + 1) << 32 | (found->index + 1));
+  }
+
+ private:
+  Ring& ring_;
+  Mode mode_;
+  std::uint32_t count_ = ring_.count();
+  std::uint32_t youth_ = 0;  // in leases
+
+ public:
+  std::uint64_t next = ring_.channel().next.load();
+  std::optional<SubBuffer> found;
+  State state{};
+  bool saw_undrained = false;
+  bool saw_unfinished = false;
+
+ private:
+  // Returns true if there can be no better one.
+  bool consider(const SubBuffer& sub) noexcept {
+    const State seen = sub.descriptor->state.load(std::memory_order_acquire);
+    const Phase phase = seen.phase();
+    if (phase == Phase::preparing || (phase == Phase::full && !is_complete(*sub.descriptor))) {
+      saw_unfinished = true;
+      return false;
+    }
+    if (phase != Phase::unused && phase != Phase::full) return false;
+    if (phase == Phase::full && !seen.drained() && mode_ != Mode::overwrite) {
+      saw_undrained = true;
+      return false;
+    }
+    const bool best = phase == Phase::unused || !(is_young(sub) || is_recent_past(sub));
+    if (best || !found) {
+      found = sub;
+      state = seen;
+    }
+    return best;
+  }
+
+  // Position is age, except after a long lease or a resize.
+  [[nodiscard]] bool is_young(const SubBuffer& sub) const noexcept {
+    const auto leases = static_cast<std::uint32_t>(next >> 32);
+    return mode_ == Mode::overwrite &&
+           leases - sub.descriptor->released_at.load(std::memory_order_relaxed) < youth_;
+  }
+
+  // A thread that has only just begun a sub-buffer still needs the one before.
+  [[nodiscard]] bool is_recent_past(const SubBuffer& sub) const noexcept {
+    const std::uint32_t index = sub.descriptor->lane.load(std::memory_order_relaxed);
+    if (index < kSharedLanes || index - kSharedLanes >= ring_.own_lane_quota() / 2) return false;
+    const Lane& lane = ring_.lane(index);
+    const std::uint64_t head = lane.head.load(std::memory_order_relaxed);
+    if (lane.previous.load(std::memory_order_relaxed) != sub.index + 1 || head - 1 >= count_) {
+      return false;
+    }
+    const Descriptor& current = *ring_.at(static_cast<std::uint32_t>(head - 1)).descriptor;
+    return current.fill.load(std::memory_order_relaxed).bytes() < ring_.sub_buffer_size() / 4;
+  }
+};
+
+inline bool try_to_lease(Ring& ring, Search& search) noexcept {
+  Channel& channel = ring.channel();
+  const SubBuffer sub = *search.found;
+  LOOKBACK_TEST_POINT("lease.found");
+  if (!search.pass_start() || retire_if_surplus(ring, sub, search.state)) return false;
+  LOOKBACK_TEST_POINT("lease.passed");
+  if (!take(sub, search.state)) return false;
+  LOOKBACK_TEST_POINT("lease.taken");
+  const bool is_prefaulted =
+      search.state.generation() == 0 && sub.index < channel.prefaulted.load();
+  if (search.state.phase() == Phase::unused && !is_prefaulted &&
+      !back(sub.data, ring.sub_buffer_size())) {
+    channel.starved.store(1);
+    channel.usable.fetch_sub(1);
+    set_phase(sub, Phase::retired);
+    return false;
+  }
+  channel.held.fetch_add(1);
+  return true;
+}
+
+// Returns false once the channel's time-out has passed. Pairs with: announce_room() [epoch].
+inline bool wait_for_room(Ring& ring, std::uint32_t epoch, Nanos& waited) noexcept {
+  // A consumer that dies wakes nobody.
+  constexpr Nanos kLookAgain = std::chrono::milliseconds(50);
+  Channel& channel = ring.channel();
+  const Nanos left = channel.timeout != Nanos(0) ? channel.timeout - waited : kLookAgain;
+  if (left <= Nanos(0)) return false;
+  const Nanos start = read_clock();
+  channel.waiters.fetch_add(1);
+  LOOKBACK_TEST_POINT("lease.waiting");
+  if (Link* link = ring.consumer()) ring_doorbell(*link);
+  futex_wait(channel.epoch, epoch, std::min(left, kLookAgain));
+  channel.waiters.fetch_sub(1);
+  const Nanos spent = read_clock() - start;
+  channel.blocked_ns.fetch_add(static_cast<std::uint64_t>(spent.count()));
+  waited += spent;
+  return true;
+}
+
+}  // namespace detail
+
+// A sub-buffer in the phase `preparing`, unless the ring is full or `is_needed()` turns false.
+template <class IsNeeded>
+std::optional<SubBuffer> acquire(Ring& ring, Patience patience, IsNeeded is_needed) noexcept {
+  Channel& channel = ring.channel();
+  Nanos waited{};
+  while (is_needed()) {
+    const std::uint32_t epoch = channel.epoch.load();
+    const Mode mode = ring.mode();
+    // Dropping a record must not cost a search each time.
+    if (mode == Mode::discard && channel.exhausted.load() == std::uint64_t{epoch} + 1) break;
+    detail::Search search(ring, mode);
+    if (search.found) {
+      if (detail::try_to_lease(ring, search)) return search.found;
+      continue;
+    }
+    if (channel.next.load() != search.next) continue;
+    if (mode == Mode::discard && !search.saw_unfinished)
+      channel.exhausted.store(std::uint64_t{epoch} + 1);
+    // A sub-buffer that is being closed looks leased, so only lack of memory is without hope.
+    const bool has_hope = (patience != Patience::none && search.saw_undrained) ||
+                          (patience == Patience::for_anyone &&
+                           (search.saw_unfinished || channel.starved.load() == 0));
+    if (mode != Mode::block || !has_hope || !detail::wait_for_room(ring, epoch, waited)) break;
+  }
+  return std::nullopt;
+}
+
+// Makes a prepared sub-buffer the next of a lane, with no records yet.
+// Pairs with: look_at() [leased].
+inline void begin_lease(Ring& ring, const SubBuffer& sub, std::uint32_t lane_index,
+                        std::uint64_t first_seq) noexcept {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  Lane& lane = ring.lane(lane_index);
+  const Opening opening{lane.dropped.load(),
+                        lane.drops_since.load(),
+                        lane.drops_until.load(),
+                        lane.drop_cause.load(),
+                        {}};
+  store(sub.data, opening);
+  lane.dropped_told.store(opening.dropped, kRelaxed);
+  Descriptor& descriptor = *sub.descriptor;
+  descriptor.fill.store(Fill{sizeof opening}, std::memory_order_release);
+  descriptor.first_seq.store(first_seq, std::memory_order_release);
+  descriptor.lane.store(lane_index, std::memory_order_release);
+  descriptor.committed.store(0, kRelaxed);
+  descriptor.reserved.store(0, kRelaxed);
+  LOOKBACK_TEST_POINT("lease.prepared");
+  set_phase(sub, Phase::leased);
+  LOOKBACK_TEST_POINT("lease.begun");
+}
+
+// Hands a sub-buffer to the consumer and to reuse. The lane's `stored` already counts it.
+inline void end_lease(Ring& ring, const SubBuffer& sub) noexcept {
+  Channel& channel = ring.channel();
+  sub.descriptor->released_at.store(static_cast<std::uint32_t>(channel.next.load() >> 32),
+                                    std::memory_order_relaxed);
+  LOOKBACK_TEST_POINT("lease.ending");
+  set_phase(sub, Phase::full);
+  LOOKBACK_TEST_POINT("lease.ended");
+  channel.held.fetch_sub(1);
+  const std::uint32_t unseen = channel.filled.fetch_add(1) + 1 - channel.filled_seen.load();
+  Link* const link = ring.consumer();
+  if (link != nullptr &&
+      std::uint64_t{unseen} * 100 >= std::uint64_t{channel.watershed} * channel.usable.load()) {
+    ring_doorbell(*link);
+  }
+}
+
+// Gives back a lease that never held a record.
+inline void cancel_lease(Ring& ring, const SubBuffer& sub) noexcept {
+  set_phase(sub, Phase::unused);
+  ring.channel().held.fetch_sub(1);
+  announce_room(ring.channel());
+}
+
+// Counts a record for which there was no sub-buffer.
+inline void count_drop(Ring& ring, Lane& lane, Nanos time) noexcept {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  if (lane.dropped.load(kRelaxed) == lane.dropped_told.load(kRelaxed)) {
+    lane.drops_since.store(time, kRelaxed);
+    lane.drop_cause.store(ring.channel().starved.load() != 0 ? Cause::no_memory : Cause::full,
+                          kRelaxed);
+  }
+  lane.drops_until.store(time, kRelaxed);
+  LOOKBACK_TEST_POINT("drop.timed");
+  lane.dropped.fetch_add(1, std::memory_order_release);
+  LOOKBACK_TEST_POINT("drop.counted");
+}
+
+}  // namespace lookback::ring

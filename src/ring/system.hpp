@@ -1,0 +1,84 @@
+// The few system services that the ring uses. None is a cancellation point.
+#pragma once
+
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <ctime>
+
+#include "ring/layout.hpp"
+
+namespace lookback::ring {
+
+constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t step) noexcept {
+  return (value + step - 1) / step * step;
+}
+
+template <class T>
+void raise_to(std::atomic<T>& word, T value) noexcept {
+  T seen = word.load();
+  while (seen < value && !word.compare_exchange_weak(seen, value)) {
+  }
+}
+
+inline Nanos read_clock(clockid_t clock = CLOCK_MONOTONIC) noexcept {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return std::chrono::seconds(now.tv_sec) + Nanos(now.tv_nsec);
+}
+
+// A call site must not change errno.
+class KeepErrno {
+ public:
+  KeepErrno() = default;
+  KeepErrno(const KeepErrno&) = delete;
+  KeepErrno& operator=(const KeepErrno&) = delete;
+  ~KeepErrno() { errno = saved_; }
+
+ private:
+  int saved_ = errno;
+};
+
+inline void futex_wait(const Word32& word, std::uint32_t expected, Nanos timeout) noexcept {
+  const KeepErrno keep;
+  const timespec span{timeout.count() / 1'000'000'000, timeout.count() % 1'000'000'000};
+  syscall(SYS_futex, &word, FUTEX_WAIT, expected, &span, nullptr, 0);
+}
+
+inline void futex_wake(const Word32& word) noexcept {
+  const KeepErrno keep;
+  syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+}
+
+inline std::uint64_t page_size() noexcept { return static_cast<std::uint64_t>(getpagesize()); }
+
+// MADV_POPULATE_WRITE, which older C libraries don't define.
+inline constexpr int kPopulateWrite = 23;
+
+// Gives a range its memory, or says that there is none, where a store would raise SIGBUS. Kernels
+// before 5.14 answer EINVAL; there the whole file was allocated when it was made.
+[[nodiscard]] inline bool back(const void* start, std::uint64_t size) noexcept {
+  const KeepErrno keep;
+  const auto from = reinterpret_cast<std::uintptr_t>(start);
+  const std::uintptr_t page = from / page_size() * page_size();
+  while (madvise(reinterpret_cast<void*>(page), from + size - page, kPopulateWrite) != 0) {
+    if (errno != EINTR) return errno == EINVAL || errno == ENOSYS || errno == EPERM;
+  }
+  return true;
+}
+
+// Gives back the whole pages in a range.
+inline void unback(const void* start, std::uint64_t size) noexcept {
+  const KeepErrno keep;
+  const auto from = reinterpret_cast<std::uintptr_t>(start);
+  const std::uintptr_t first = round_up(from, page_size());
+  const std::uintptr_t last = (from + size) / page_size() * page_size();
+  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_REMOVE);
+}
+
+}  // namespace lookback::ring

@@ -1,0 +1,214 @@
+#include "runtime/contexts.hpp"
+
+#include <sched.h>
+#include <unwind.h>
+
+#include "runtime/definitions.hpp"
+#include "runtime/printf_format.hpp"
+#include "runtime/scoped_contexts.hpp"
+#include "runtime/thread.hpp"
+
+namespace lookback::runtime {
+namespace {
+
+using settings::Context;
+
+constexpr std::size_t kMostFrames = 32;
+constexpr std::size_t kMostAppBytes = 1024;
+
+template <std::uint8_t kCode, std::uint8_t kElement>
+constexpr lookback_v1_type kContextType = plain_type(kCode, kElement);
+
+template <std::uint8_t kCode, std::uint8_t kElement = 0>
+constexpr Site context_site(const char* text) noexcept {
+  return {&lookback_detail_unset,
+          text,
+          nullptr,
+          &kContextType<kCode, kElement>,
+          0,
+          LOOKBACK_DETAIL_CONTEXT,
+          LOOKBACK_LEVEL_INFO,
+          1};
+}
+
+constinit Site cpu_site = context_site<LOOKBACK_TYPE_U32>("cpu\0\0cpu");
+constinit Site thread_site = context_site<LOOKBACK_TYPE_TEXT>("thread\0\0thread");
+constinit Site errno_site = context_site<LOOKBACK_TYPE_I32>("errno\0\0errno");
+constinit Site caller_site = context_site<LOOKBACK_TYPE_POINTER>("caller\0\0caller");
+constinit Site stack_site =
+    context_site<LOOKBACK_TYPE_ARRAY, LOOKBACK_TYPE_POINTER>("stack\0\0stack");
+constinit Site cpu_time_site = context_site<LOOKBACK_TYPE_DURATION>("cpu_time\0\0cpu_time");
+constinit Site left_out_site =
+    context_site<LOOKBACK_TYPE_U32>("contexts_left_out\0\0contexts_left_out");
+
+struct AppContext {
+  std::atomic<lookback_event*> event;  // stored last; its format holds the globs
+  std::size_t (*read)(void*, void*, std::size_t);
+  void* user;
+  std::uint8_t channel;
+};
+
+AppContext app_contexts[ring::kMaxAppContexts];
+std::atomic<std::uint32_t> app_contexts_used;
+
+// Return addresses from the call site outwards.
+struct Stack {
+  static _Unwind_Reason_Code visit(_Unwind_Context* frame, void* self) noexcept {
+    Stack& stack = *static_cast<Stack*>(self);
+    const std::uint64_t address = _Unwind_GetIP(frame);
+    if (address == 0) return _URC_END_OF_STACK;
+    // The library's own frames come first.
+    if (stack.count == 0 && address != stack.caller) return _URC_NO_REASON;
+    stack.frames[stack.count++] = address;
+    return stack.count == std::size(stack.frames) ? _URC_END_OF_STACK : _URC_NO_REASON;
+  }
+
+  std::uint64_t caller;
+  std::size_t count;
+  std::uint64_t frames[kMostFrames + 1];  // one more tells that it is cut
+};
+
+bool announce_app_context(Process& process, std::uint32_t index) noexcept {
+  const AppContext& context = app_contexts[index];
+  const lookback_event* const event = context.event.load();
+  if (event == nullptr) return true;
+  const ring::Catalog catalog = process.catalog();
+  const ring::Entry* const entry = catalog.intern(ring::EntryKind::rule, [&](ring::Packer& out) {
+    settings::pack_rule(out, {settings::Action::context, next_text(event->site.text),
+                              context.channel, 1U << (settings::kFirstAppContext + index)});
+  });
+  if (entry != nullptr) process.header().app_contexts[index].store(catalog.offset_of(*entry));
+  return entry != nullptr;
+}
+
+}  // namespace
+
+void Contexts::gather(Process& process, settings::ContextSet wanted, const void* caller) noexcept {
+  const ring::KeepErrno keep;
+  gather_built_in(process, wanted, caller);
+  gather_scoped(process);
+  // What a callback records gets no callback's value, or it would never end.
+  if (this_thread.is_in_callback) return;
+  for (unsigned index = 0; wanted >> settings::kFirstAppContext >> index != 0; ++index) {
+    if ((wanted >> settings::kFirstAppContext >> index & 1) != 0) gather_from_app(process, index);
+  }
+}
+
+void Contexts::add(Process& process, Site& site, ring::Bytes bytes) noexcept {
+  if (const auto type = look_up(process, site).type) values_[count_++] = {*type, bytes};
+}
+
+void Contexts::add_part(Process& process, Site& site, const Part& part) noexcept {
+  std::byte* const start = bytes_ + used_;
+  const std::byte* const end = store_part(start, part);
+  used_ += static_cast<std::size_t>(end - start);
+  add(process, site, {start, end});
+}
+
+void Contexts::gather_built_in(Process& process, settings::ContextSet wanted,
+                               const void* caller) noexcept {
+  const auto has = [wanted](Context context) { return (wanted & set_of(context)) != 0; };
+  const auto add_number = [&](Site& site, auto value) {
+    add_part(process, site,
+             lookback_detail_scalar(static_cast<std::uint64_t>(value), sizeof value));
+  };
+  const int error_number = errno;
+  if (has(Context::cpu)) add_number(cpu_site, sched_getcpu());
+  if (has(Context::thread)) {
+    const std::string_view name = ring::text_in(thread_of(process).name.text);
+    add_part(process, thread_site, lookback_detail_run(name.data(), name.size(), 1));
+  }
+  if (has(Context::error_number)) add_number(errno_site, error_number);
+  if (has(Context::caller)) add_number(caller_site, reinterpret_cast<std::uintptr_t>(caller));
+  if (has(Context::stack)) {
+    Stack stack{reinterpret_cast<std::uintptr_t>(caller), 0, {}};
+    _Unwind_Backtrace(Stack::visit, &stack);
+    if (stack.count == 0) stack.frames[stack.count++] = stack.caller;
+    add_part(process, stack_site,
+             cut(lookback_detail_run(stack.frames, stack.count, 8), kMostFrames * 8, false));
+  }
+  if (has(Context::cpu_time))
+    add_number(cpu_time_site, ring::read_clock(CLOCK_THREAD_CPUTIME_ID).count());
+}
+
+void Contexts::gather_scoped(Process& process) noexcept {
+  const Thread& thread = this_thread;
+  const std::uint32_t count =
+      thread.scoped != nullptr ? std::min(thread.scoped_count, ScopedContexts::kMost) : 0;
+  std::uint32_t shadowed = 0;
+  for (std::uint32_t at = 0; at < count; ++at) {
+    if (thread.scoped->values[at].site != nullptr) shadowed |= thread.scoped->values[at].shadows;
+  }
+  for (std::uint32_t at = 0; at < count; ++at) {
+    const ScopedContexts::Value& value = thread.scoped->values[at];
+    if (value.site != nullptr && (shadowed >> at & 1) == 0)
+      add(process, *value.site, {value.bytes, value.size});
+  }
+  if (thread.scoped_count > count) {
+    add_part(process, left_out_site, lookback_detail_scalar(thread.scoped_count - count, 4));
+  }
+}
+
+void Contexts::gather_from_app(Process& process, unsigned index) noexcept {
+  const AppContext& context = app_contexts[index];
+  lookback_event* const event = context.event.load(std::memory_order_acquire);
+  if (event == nullptr) return;
+  const Raised in_callback(this_thread.is_in_callback);
+  const lookback_v1_type& type = event->site.types[0];
+  if (const std::uint32_t size = ring::scalar_size(type.code); size != 0) {
+    std::uint64_t bits = 0;
+    context.read(context.user, &bits, size);
+    return add_part(process, event->site, lookback_detail_scalar(bits, size));
+  }
+  // Each callback after this one needs up to 8 bytes.
+  const std::size_t kept =
+      LOOKBACK_DETAIL_LENGTH_SIZE + std::size_t{8} * (ring::kMaxAppContexts - 1 - index);
+  const std::size_t unit = unit_of(type);
+  const std::size_t capacity = std::min(sizeof bytes_ - used_ - kept, kMostAppBytes) / unit * unit;
+  std::byte* const start = bytes_ + used_;
+  const std::size_t whole =
+      context.read(context.user, start + LOOKBACK_DETAIL_LENGTH_SIZE, capacity);
+  const auto size = static_cast<std::uint32_t>(std::min(whole, capacity) / unit * unit);
+  ring::store(start, whole > capacity ? size | ring::kLengthCut : size);
+  used_ += LOOKBACK_DETAIL_LENGTH_SIZE + size;
+  add(process, event->site, {start, bytes_ + used_});
+}
+
+void announce_app_contexts(Process& process) noexcept {
+  for (std::uint32_t index = 0; index < ring::kMaxAppContexts; ++index)
+    announce_app_context(process, index);
+}
+
+}  // namespace lookback::runtime
+
+int lookback_add_context(const lookback_context* given) noexcept {
+  using namespace lookback::runtime;
+  [[maybe_unused]] const lookback::ring::Uninstrumented unwatched;
+  const lookback_context context = read_sized(given);
+  const char* const globs = context.events != nullptr ? context.events : "*";
+  const char* const key = read_sized(context.field).key;
+  if (context.read == nullptr || key == nullptr || lookback::filter::check_list(globs))
+    return EINVAL;
+  Process* const process = current_process();
+  if (process == nullptr) return 0;
+  const auto channel = context.channel != nullptr
+                           ? process->configuration->channels.find(context.channel)
+                           : lookback::settings::kAnyChannel;
+  if (!channel) return ENOENT;
+
+  lookback_event* event = nullptr;
+  const lookback_definition definition{
+      sizeof definition, key, LOOKBACK_KIND_EVENT, LOOKBACK_LEVEL_INFO, context.field, 1, globs,
+      nullptr,           0};
+  if (const int error = lookback_define(&definition, &event)) return error;
+  event->site.kind = LOOKBACK_DETAIL_CONTEXT;
+  const std::uint32_t index = app_contexts_used.fetch_add(1);
+  if (index >= lookback::ring::kMaxAppContexts) return ENOSPC;
+  app_contexts[index].read = context.read;
+  app_contexts[index].user = context.user;
+  app_contexts[index].channel = *channel;
+  app_contexts[index].event.store(event);
+  if (!announce_app_context(*process, index)) return ENOSPC;
+  lookback::settings::refresh_switches(process->catalog());
+  return 0;
+}

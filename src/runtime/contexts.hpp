@@ -1,0 +1,34 @@
+// Collects a record's contexts, once, before any space is reserved.
+#pragma once
+
+#include <span>
+
+#include "ring/decode.hpp"
+#include "runtime/draft.hpp"
+#include "runtime/sites.hpp"
+
+namespace lookback::runtime {
+
+class Contexts {
+ public:
+  void gather(Process& process, settings::ContextSet wanted, const void* caller) noexcept;
+
+  [[nodiscard]] std::span<const ring::Values> values() const noexcept { return {values_, count_}; }
+
+ private:
+  void add(Process& process, Site& site, ring::Bytes bytes) noexcept;
+  void add_part(Process& process, Site& site, const Part& part) noexcept;
+  void gather_built_in(Process& process, settings::ContextSet wanted, const void* caller) noexcept;
+  void gather_scoped(Process& process) noexcept;
+  void gather_from_app(Process& process, unsigned index) noexcept;
+
+  std::size_t count_ = 0;
+  std::size_t used_ = 0;
+  ring::Values values_[ring::kMaxContexts];
+  std::byte bytes_[1536];
+};
+
+// Tells a new buffer where the application's own contexts go.
+void announce_app_contexts(Process& process) noexcept;
+
+}  // namespace lookback::runtime

@@ -1,0 +1,38 @@
+#include "runtime/folder.hpp"
+
+#include "ring/files.hpp"
+
+namespace lookback::runtime {
+namespace {
+
+void make_folders(std::string_view path) noexcept {
+  const Scratch<Path> prefix;
+  for (std::size_t at = 0; prefix && at < path.size(); ++at) {
+    prefix->add(path[at]);
+    if (at + 1 == path.size() || path[at + 1] == '/') mkdir(prefix->c_str(), 0700);
+  }
+}
+
+}  // namespace
+
+File open_own_folder(const Path& path) noexcept {
+  constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
+  File folder(AT_FDCWD, path.c_str(), kFlags);
+  if (!folder && errno == ENOENT) {
+    if (mkdir(path.c_str(), 0700) != 0 && errno == ENOENT &&
+        !path.view().starts_with(ring::kDefaultFolderPrefix)) {
+      make_folders(path.view());
+    }
+    const int cause = errno;
+    folder = File(AT_FDCWD, path.c_str(), kFlags);
+    if (!folder) errno = cause;
+  }
+  struct stat status {};
+  if (folder && (fstat(folder.fd(), &status) != 0 || status.st_uid != geteuid())) {
+    errno = EPERM;
+    return {};
+  }
+  return folder;
+}
+
+}  // namespace lookback::runtime

@@ -1,0 +1,105 @@
+// Logs with printf formats. The arguments are stored raw, and the reader formats them.
+#include <bit>
+#include <cstdarg>
+
+#include "runtime/printf_format.hpp"
+#include "runtime/write.hpp"
+
+namespace lookback::runtime {
+namespace {
+
+class PrintfValues {
+ public:
+  PrintfValues(va_list arguments, int error_number) noexcept : error_number_(error_number) {
+    va_copy(arguments_, arguments);
+  }
+  PrintfValues(const PrintfValues&) = delete;
+  PrintfValues& operator=(const PrintfValues&) = delete;
+  ~PrintfValues() { va_end(arguments_); }
+
+  void add(Part part) noexcept { parts_[count_++] = part; }
+
+  void take_all(std::string_view format) noexcept {
+    each_printf_argument(format, [this](const PrintfArgument& argument) { take(argument); });
+  }
+
+  [[nodiscard]] std::span<const Part> parts() const noexcept { return {parts_, count_}; }
+
+ private:
+  using Role = PrintfArgument::Role;
+
+  void take(const PrintfArgument& argument) noexcept {
+    const std::uint32_t size = ring::scalar_size(argument.code);
+    if (argument.role == Role::ignored_pointer) {
+      (void)va_arg(arguments_, void*);
+    } else if (argument.code == LOOKBACK_TYPE_TEXT) {
+      take_text(argument);
+    } else if (argument.code == LOOKBACK_TYPE_F64) {
+      const double value = argument.role == Role::long_double
+                               ? static_cast<double>(va_arg(arguments_, long double))
+                               : va_arg(arguments_, double);
+      add(lookback_detail_scalar(std::bit_cast<std::uint64_t>(value), size));
+    } else if (size == sizeof(int)) {
+      const int value =
+          argument.role == Role::error_number ? error_number_ : va_arg(arguments_, int);
+      if (argument.role == Role::precision) star_precision_ = value;
+      add(lookback_detail_scalar(static_cast<std::uint32_t>(value), size));
+    } else {
+      add(lookback_detail_scalar(va_arg(arguments_, std::uint64_t), size));
+    }
+  }
+
+  // With a precision, the text need not end in NUL.
+  void take_text(const PrintfArgument& argument) noexcept {
+    const char* const text = va_arg(arguments_, const char*);
+    std::optional<std::size_t> most = argument.precision;
+    if (argument.has_star_precision && star_precision_ >= 0) most = star_precision_;
+    add(text != nullptr && most ? lookback_detail_run(text, strnlen(text, *most), 1)
+                                : lookback_detail_c_string(text));
+  }
+
+  va_list arguments_;
+  int error_number_;
+  int star_precision_ = -1;
+  std::size_t count_ = 0;
+  Part parts_[LOOKBACK_MAX_FIELDS + 1];
+};
+
+}  // namespace
+}  // namespace lookback::runtime
+
+void lookback_v1_printf(lookback_v1_site* site, const char* format, ...) noexcept {
+  using namespace lookback::runtime;
+  va_list arguments;
+  va_start(arguments, format);
+  PrintfValues values(arguments, errno);
+  va_end(arguments);
+  values.take_all(next_text(site->text));
+  write({*site, values.parts(), __builtin_return_address(0)});
+}
+
+// Formats that differ share an event type if their arguments are alike, so the catalog stays small.
+int lookback_vprintf(lookback_level level, const char* format, va_list arguments) noexcept {
+  using namespace lookback::runtime;
+  constexpr const char* kNames[] = {"log.trace\0", "log.debug\0", "log.info\0", "log.warn\0",
+                                    "log.error\0"};
+  const auto severity = static_cast<unsigned>(level);
+  if (format == nullptr || severity > LOOKBACK_LEVEL_ERROR) return EINVAL;
+  PrintfValues values(arguments, errno);
+  values.add(lookback_detail_c_string(format));
+  values.take_all(format);
+
+  lookback_v1_type types[LOOKBACK_MAX_FIELDS + 1];
+  Site site{&lookback_detail_unset,
+            kNames[severity],
+            nullptr,
+            types,
+            0,
+            LOOKBACK_DETAIL_PRINTF_DYNAMIC,
+            static_cast<std::uint8_t>(severity),
+            0};
+  types[site.count++] = plain_type(LOOKBACK_TYPE_TEXT);
+  each_printf_field(format, [&](std::uint8_t code) { types[site.count++] = plain_type(code); });
+  write({site, values.parts(), __builtin_return_address(0)});
+  return 0;
+}

@@ -1,0 +1,70 @@
+// The state of recording in this process, and how it is set up.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "ring/catalog.hpp"
+#include "ring/own_lane.hpp"
+#include "ring/timeline.hpp"
+#include "runtime/buffer_file.hpp"
+#include "runtime/configuration.hpp"
+
+namespace lookback::runtime {
+
+// A thread's own lane in each channel. Seat n has lane n in all of them.
+struct Seat {
+  lookback_v1_cursor cursors[ring::kMaxChannels + 1];  // the first is never opened
+  ring::OwnLane lanes[ring::kMaxChannels];
+};
+
+// In the order in which a new thread prefers them.
+enum class SeatState : std::uint8_t {
+  fresh,
+  parked,   // its last thread wrote little: the next carries on in the same sub-buffer
+  vacated,  // its last thread wrote much: leaving it alone keeps that thread's losses its own
+  taken,
+};
+
+// A fork wipes it to zeros, which closes every cursor and sends the child to set up its own.
+struct Process {
+  enum class Stage : std::uint32_t { wiped, elected, announced };
+
+  [[nodiscard]] ring::Header& header() const noexcept { return buffer.header(); }
+  [[nodiscard]] ring::Catalog catalog() const noexcept { return ring::Catalog(header()); }
+
+  std::atomic<Stage> stage;
+  std::uint32_t pid;
+  std::uint32_t channel_count;
+  const std::uint32_t* switches;
+  const Configuration* configuration;
+  std::atomic<bool> is_reading_modules;
+  ring::Timeline timeline;
+  std::atomic<SeatState> seat_states[ring::kOwnLanes];
+  std::atomic<std::uint32_t> seat_tids[ring::kOwnLanes];
+  ring::Ring rings[ring::kMaxChannels];
+  BufferFile buffer;
+  Seat seats[ring::kOwnLanes];
+};
+
+extern std::atomic<Process*> the_process;
+
+// Null if this process has not set up.
+inline Process* existing_process() noexcept {
+  Process* const process = the_process.load();
+  return process != nullptr && process->stage.load() != Process::Stage::wiped ? process : nullptr;
+}
+
+Process* set_up() noexcept;
+
+// Sets up if need be. Null if recording is off, or impossible.
+inline Process* current_process() noexcept {
+  Process* const process = the_process.load(std::memory_order_acquire);
+  if (process != nullptr &&
+      process->stage.load(std::memory_order_acquire) == Process::Stage::announced) [[likely]] {
+    return process;
+  }
+  return set_up();
+}
+
+}  // namespace lookback::runtime

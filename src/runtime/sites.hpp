@@ -1,0 +1,42 @@
+// Describes call sites in the catalog, and gives each its switch.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "runtime/process.hpp"
+#include "settings/switches.hpp"
+
+namespace lookback::runtime {
+
+using Site = lookback_v1_site;
+
+// Null if the catalog is full.
+ring::Entry* describe(Process& process, const Site& site) noexcept;
+
+// Points the site at its switch, and returns that.
+const std::uint32_t* bind_site(Process& process, Site& site) noexcept;
+
+struct BoundSite {
+  std::optional<ring::TypeId> type;  // nothing if the catalog had no room for it
+  settings::Switch state;
+};
+
+inline BoundSite look_up(Process& process, Site& site) noexcept {
+  const auto id_of = [&](const std::uint32_t* word) {
+    return (reinterpret_cast<std::uintptr_t>(word) -
+            reinterpret_cast<std::uintptr_t>(process.switches)) /
+           sizeof *word;
+  };
+  const std::uint32_t* word = __atomic_load_n(&site.word, __ATOMIC_ACQUIRE);
+  if (id_of(word) >= ring::kMaxTypes) [[unlikely]] {
+    word = bind_site(process, site);
+    if (id_of(word) >= ring::kMaxTypes) return {std::nullopt, {*word}};
+  }
+  return {static_cast<ring::TypeId>(id_of(word)), {__atomic_load_n(word, __ATOMIC_ACQUIRE)}};
+}
+
+// The text that follows `text` in a site's run of NUL-ended texts.
+inline const char* next_text(const char* text) noexcept { return text + std::strlen(text) + 1; }
+
+}  // namespace lookback::runtime

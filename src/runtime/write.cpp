@@ -1,0 +1,248 @@
+#include "runtime/write.hpp"
+
+#include <sched.h>
+
+#include "runtime/contexts.hpp"
+#include "runtime/site_filter.hpp"
+#include "runtime/thread.hpp"
+
+namespace lookback::runtime {
+namespace {
+
+// Calls into the library on one thread: the first, and four nested in it.
+constexpr unsigned kMaxDepth = 5;
+
+class Deeper {
+ public:
+  Deeper() noexcept {
+    ++this_thread.depth;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  Deeper(const Deeper&) = delete;
+  Deeper& operator=(const Deeper&) = delete;
+  ~Deeper() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    --this_thread.depth;
+  }
+};
+
+std::uint32_t lane_of_this_cpu(const ring::Ring& ring) noexcept {
+  const std::uint32_t lanes = ring.shared_lane_quota();
+  if (lanes == 1) return 0;
+  const ring::KeepErrno keep;
+  const auto cpu = static_cast<std::uint32_t>(sched_getcpu());
+  return cpu < lanes ? cpu : cpu % lanes;
+}
+
+// Writes the length words, zeros the rest, and tells the caller where its values go.
+void lay_out_slots(std::byte* out, const Draft& draft, std::span<lookback_slot> slots) noexcept {
+  for (std::size_t at = 0; at < slots.size(); ++at) {
+    const Part& part = draft.parts[at];
+    if (part.unit != 0) out = ring::store(out, part.size);
+    slots[at] = {out, part.size & ring::kLengthMask};
+    out = std::fill_n(out, slots[at].size, std::byte{});
+  }
+}
+
+[[gnu::always_inline]] inline void write_shared(Process& process, const Draft& draft,
+                                                ring::Patience patience, std::uint64_t seq,
+                                                InPlace* in_place) noexcept {
+  Thread& thread = this_thread;
+  ring::Ring& ring = process.rings[draft.channel];
+  const bool is_nested = seq == ring::SharedHeader::kUnnumbered;
+  bool gives_name = false;
+  const auto body_size = [&](ring::Head head) {
+    gives_name = is_nested || thread.named_generation != head.generation() ||
+                 thread.named_in != ring.at(head.index()).data;
+    return draft.size + (gives_name ? sizeof(ring::Tag) + sizeof thread.name : 0);
+  };
+  const auto now = [&]() __attribute__((always_inline)) { return process.timeline.now().time(); };
+  ring::Reservation reservation;
+  if (!reserve_shared(ring, lane_of_this_cpu(ring), patience, body_size, now, reservation)) return;
+
+  std::byte* out = reservation.body();
+  if (gives_name) [[unlikely]] {
+    out = ring::store(ring::store(out, ring::Tag::name), thread.name);
+    if (!is_nested && in_place == nullptr) {
+      thread.named_in = ring.at(reservation.head.index()).data;
+      thread.named_generation = reservation.head.generation();
+    }
+  }
+  out = draft.store_head(out);
+  if (in_place != nullptr) [[unlikely]] {
+    lay_out_slots(out, draft, in_place->slots);
+    in_place->reservation = reservation;
+    in_place->seq = seq;
+    ++thread.reservations;
+    return;
+  }
+  draft.store_values(out);
+  commit_shared(reservation, thread.tid, seq);
+}
+
+// Returns false if the ring has shrunk and the thread has lost its lane.
+bool write_own(Process& process, const Draft& draft, ring::Patience patience) noexcept {
+  Thread& thread = this_thread;
+  ring::OwnLane& lane = thread.seat->lanes[draft.channel];
+  lookback_v1_cursor& cursor = thread.seat->cursors[draft.channel + 1];
+  lookback_detail_set_state(&cursor, LOOKBACK_DETAIL_CLOSED);
+  if (thread.name_checks < 2 && lane.seq() != 0) check_name_again(lane);
+  const auto size = static_cast<std::uint32_t>(draft.size + sizeof(std::uint32_t));
+  const auto outcome =
+      lane.write(process.timeline, patience, size, [&](std::byte* out, std::uint32_t stamp) {
+        draft.store_values(ring::store(draft.store_head(out), stamp));
+      });
+  if (outcome == ring::OwnLane::Outcome::over_quota) {
+    thread.seq[draft.channel] = lane.seq();
+    lane.abandon(false);
+    return false;
+  }
+  lookback_detail_set_state(&cursor, process.timeline.uses_counter()
+                                         ? std::uint32_t{LOOKBACK_DETAIL_OPEN}
+                                         : ring::OwnLane::kIdle);
+  return true;
+}
+
+// Picks a lane. Only a writer that interrupted no other may use the thread's own.
+[[gnu::always_inline]] inline void place(Process& process, const Draft& draft,
+                                         InPlace* in_place) noexcept {
+  Thread& thread = thread_of(process);
+  const Raised in_lane(thread.is_in_lane);
+  const bool has_lane = thread.seat != nullptr && thread.seat->lanes[draft.channel].has_owner();
+  const bool is_nested =
+      in_lane.was_raised() ||
+      (has_lane && thread.seat->cursors[draft.channel + 1].state == LOOKBACK_DETAIL_CLOSED);
+  const auto patience = in_lane.was_raised() || thread.reservations != 0
+                            ? ring::Patience::for_consumer
+                            : ring::Patience::for_anyone;
+  std::uint64_t seq = ring::SharedHeader::kUnnumbered;
+  if (!is_nested && in_place == nullptr) {
+    const bool may_have_lane =
+        process.rings[draft.channel].channel().lane_policy == ring::LanePolicy::own;
+    if ((has_lane || (may_have_lane && take_own_lane(process, draft.channel))) &&
+        write_own(process, draft, patience)) {
+      return;
+    }
+    seq = thread.seq[draft.channel]++ % ring::SharedHeader::kUnnumbered;
+  }
+  write_shared(process, draft, patience, seq, in_place);
+}
+
+[[gnu::noinline]] void place_slowly(Process& process, const Draft& draft,
+                                    InPlace* in_place) noexcept {
+  place(process, draft, in_place);
+}
+
+[[gnu::noinline, gnu::cold]] void write_loss(Process& process, unsigned channel,
+                                             ring::Cause cause) noexcept {
+  const Part part = lookback_detail_scalar(static_cast<std::uint64_t>(cause), sizeof cause);
+  Draft draft{type_of(ring::Tag::loss), channel, {&part, 1}};
+  draft.measure();
+  place_slowly(process, draft, nullptr);
+}
+
+bool fits(const ring::Ring& ring, const Draft& draft) noexcept {
+  return draft.size + ring::kMostOverhead <= ring.sub_buffer_size();
+}
+
+// Cuts what is over the field limit. If the record is still too big it is counted as lost.
+[[gnu::noinline, gnu::cold]] void write_oversized(Process& process, Draft draft, const Call& call,
+                                                  std::uint32_t max_field) noexcept {
+  Part parts[LOOKBACK_DETAIL_MAX_PARTS];
+  std::uint8_t codes[LOOKBACK_DETAIL_MAX_PARTS] = {};
+  list_codes(call.site.types, call.site.count,
+             codes + (ring::lead_size(call.site.kind) != 0 ? 1 : 0), std::end(codes));
+  const std::size_t count = std::min(draft.parts.size(), std::size(parts));
+  for (std::size_t at = 0; at < count; ++at) {
+    const bool is_text =
+        codes[at] == LOOKBACK_TYPE_TEXT || call.site.kind == LOOKBACK_DETAIL_PRINTF;
+    parts[at] = cut(draft.parts[at], max_field, is_text && call.in_place == nullptr);
+  }
+  draft.parts = {parts, count};
+  draft.measure();
+  if (!fits(process.rings[draft.channel], draft))
+    return write_loss(process, draft.channel, ring::Cause::too_big);
+  place_slowly(process, draft, call.in_place);
+}
+
+[[gnu::always_inline]] inline void write_draft(Process& process, Draft& draft,
+                                               const Call& call) noexcept {
+  const ring::Ring& ring = process.rings[draft.channel];
+  const std::uint32_t max_field = ring.channel().max_field.load(std::memory_order_relaxed);
+  if (draft.measure() > max_field || !fits(ring, draft)) [[unlikely]] {
+    return write_oversized(process, draft, call, max_field);
+  }
+  place(process, draft, call.in_place);
+}
+
+std::span<const Part> filtered_parts(const Call& call) noexcept {
+  return call.in_place == nullptr ? call.parts : std::span<const Part>{};
+}
+
+// Apart, because it needs a few kilobytes of stack.
+[[gnu::noinline]] bool write_with_contexts(Process& process, Draft draft, const Call& call,
+                                           const settings::Plan* plan) noexcept {
+  Contexts contexts;
+  contexts.gather(process, plan != nullptr ? plan->contexts : 0, call.caller);
+  draft.contexts = contexts.values();
+  if (plan != nullptr && plan->filter_reads_contexts != 0 &&
+      !FilterInput{process, *plan, call.site, draft.type, filtered_parts(call), draft.contexts}
+           .passes()) {
+    return false;
+  }
+  write_draft(process, draft, call);
+  return true;
+}
+
+[[gnu::noinline]] bool write_accepted(Process& process, const Call& call, ring::TypeId type,
+                                      unsigned channel, const settings::Plan* plan) noexcept {
+  Draft draft{type, channel < process.channel_count ? channel : 0, call.parts, {}, call.time};
+  if (call.time != nullptr && process.header().has_callers_times.load() == 0) [[unlikely]] {
+    process.header().has_callers_times.store(1);
+  }
+  const Deeper deeper;
+  if (this_thread.depth > kMaxDepth) [[unlikely]] {
+    write_loss(process, draft.channel, ring::Cause::too_deep);
+    return true;
+  }
+  if (this_thread.scoped_count != 0 ||
+      (plan != nullptr && (plan->contexts | plan->filter_reads_contexts) != 0)) {
+    return write_with_contexts(process, draft, call, plan);
+  }
+  write_draft(process, draft, call);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool write_call(const Call& call) noexcept {
+  [[maybe_unused]] const ring::Uninstrumented unwatched;
+  Process* const process = current_process();
+  if (process == nullptr) return false;
+  const BoundSite site = look_up(*process, call.site);
+  if (site.state.is_plain())
+    return write_accepted(*process, call, *site.type, site.state.channel(), nullptr);
+  if (!site.state.is_on()) return false;
+
+  const ring::Entry* const entry = process->catalog().at(site.state.plan());
+  if (entry == nullptr || !site.type) [[unlikely]] {
+    write_loss(*process, 0, ring::Cause::no_type);
+    return true;
+  }
+  const auto& plan = *reinterpret_cast<const settings::Plan*>(entry->body());
+  if (plan.filter_reads_contexts == 0 &&
+      !FilterInput{*process, plan, call.site, *site.type, filtered_parts(call), {}}.passes()) {
+    return false;
+  }
+  return write_accepted(*process, call, *site.type, plan.channel, &plan);
+}
+
+}  // namespace
+
+bool write(const Call& call) noexcept { return write_call(call); }
+
+}  // namespace lookback::runtime
+
+[[gnu::noinline]] int lookback_v1_write(lookback_v1_site* site, const lookback_v1_part* parts,
+                                        size_t count, const void* caller) noexcept {
+  if (caller == nullptr) caller = __builtin_return_address(0);
+  return lookback::runtime::write_call({*site, {parts, count}, caller}) ? 1 : 0;
+}

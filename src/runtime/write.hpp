@@ -1,0 +1,30 @@
+// Every record that the inline path doesn't write.
+#pragma once
+
+#include <span>
+
+#include "ring/shared_lane.hpp"
+#include "runtime/draft.hpp"
+#include "runtime/sites.hpp"
+
+namespace lookback::runtime {
+
+// A record whose values its caller writes afterwards.
+struct InPlace {
+  std::span<lookback_slot> slots;
+  ring::Reservation reservation{};  // has no record if there was no room
+  std::uint64_t seq = 0;
+};
+
+struct Call {
+  Site& site;
+  std::span<const Part> parts;
+  const void* caller;
+  const ring::Nanos* time = nullptr;
+  InPlace* in_place = nullptr;
+};
+
+// Returns false if the site is off or its filter says no. A counted loss is true.
+bool write(const Call& call) noexcept;
+
+}  // namespace lookback::runtime

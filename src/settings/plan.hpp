@@ -1,0 +1,108 @@
+// What a site does when it has contexts or a filter. A plan is a catalog entry and never changes:
+//
+//   Plan | Binding x names | filter bytecode
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "filter/bytecode.hpp"
+#include "ring/catalog.hpp"
+#include "ring/type_entry.hpp"
+#include "settings/rules.hpp"
+
+namespace lookback::settings {
+
+// Where a call site finds the value of one name in a filter.
+struct Binding {
+  enum class Source : std::uint8_t { missing, part, context, name, pid, tid, level };
+
+  Source source;
+  std::uint8_t code;
+  std::uint16_t part;
+  std::uint32_t labelled_field;  // its offset in the type's entry, or 0 if labels aren't needed
+};
+
+struct Plan {
+  ContextSet contexts;
+  std::uint8_t channel;
+  std::uint8_t names;
+  std::uint8_t has_filter;
+  std::uint8_t filter_reads_contexts;
+
+  [[nodiscard]] const Binding* bindings() const noexcept {
+    return reinterpret_cast<const Binding*>(this + 1);
+  }
+  [[nodiscard]] filter::Program program() const noexcept {
+    return filter::Program::already_verified(
+        reinterpret_cast<const std::byte*>(bindings() + names));
+  }
+};
+
+static_assert(sizeof(Binding) == 8 && sizeof(Plan) == 8);
+
+// Finds the field at a dotted path. `skipped(field)` is called for each value in front of it.
+template <class Skipped>
+std::optional<ring::FieldView> find_field(ring::List fields, std::string_view path,
+                                          Skipped&& skipped, const std::byte** start = nullptr) {
+  for (ring::FieldView field;;) {
+    if (start != nullptr) *start = fields.bytes.rest().data();
+    if (!fields.take(field)) return std::nullopt;
+    if (!field.is_structure()) {
+      if (field.key == path) return field;
+      skipped(field);
+      continue;
+    }
+    // A path that no key has makes the search count all the members.
+    const std::string_view within =
+        filter::path_within(path, field.key).value_or(std::string_view("\0", 1));
+    if (auto found = find_field(field.children, within, skipped, start)) return found;
+  }
+}
+
+inline Binding bind(const filter::Name& name, const ring::TypeView& type,
+                    const std::byte* entry_body) noexcept {
+  using Source = Binding::Source;
+  constexpr Source kBuiltins[] = {Source::missing, Source::name,  Source::pid,
+                                  Source::tid,     Source::level, Source::missing};
+  if (name.scope == filter::Scope::builtin)
+    return {kBuiltins[static_cast<int>(name.builtin)], 0, 0, 0};
+  if (name.scope != filter::Scope::context) {
+    std::uint16_t part = ring::lead_size(type.kind) != 0 ? 1 : 0;
+    const std::byte* start = nullptr;
+    if (const auto field = find_field(
+            type.fields, name.path, [&](const auto&) { ++part; }, &start)) {
+      const bool labelled = name.wants_label && field->children.count != 0;
+      return {Source::part, field->code, part,
+              labelled ? static_cast<std::uint32_t>(start - entry_body) : 0};
+    }
+  }
+  return {name.scope == filter::Scope::field ? Source::missing : Source::context, 0, 0, 0};
+}
+
+// Null if the catalog is full.
+inline ring::Entry* intern_plan(const ring::Catalog& catalog, const Decision& decision,
+                                const ring::TypeView& type, const std::byte* entry_body) noexcept {
+  Plan plan{decision.contexts, decision.channel, 0, 0, 0};
+  Binding bindings[filter::kMaxNames] = {};
+  const std::optional<filter::Program> program = filter::verify(decision.program);
+  if (program) {
+    plan.has_filter = 1;
+    plan.names = static_cast<std::uint8_t>(std::min(program->name_count(), filter::kMaxNames));
+    for (std::size_t index = 0; index < plan.names; ++index) {
+      bindings[index] = bind(program->name(index), type, entry_body);
+      if (bindings[index].source == Binding::Source::context) plan.filter_reads_contexts = 1;
+    }
+  }
+  // A filter about the fields of a span's begin says nothing about its end.
+  if (type.kind == LOOKBACK_KIND_END && plan.filter_reads_contexts != 0) {
+    plan = {decision.contexts, decision.channel, 0, 0, 0};
+  }
+  return catalog.intern(ring::EntryKind::plan, [&](ring::Packer& out) {
+    out.put(plan);
+    for (std::size_t index = 0; index < plan.names; ++index) out.put(bindings[index]);
+    if (plan.has_filter != 0) out.put_bytes(decision.program);
+  });
+}
+
+}  // namespace lookback::settings

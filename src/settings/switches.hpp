@@ -1,0 +1,130 @@
+// Keeps each type's switch in line with the rules. The process does this for new types and the
+// command for changed rules, so a change holds in a stopped process and for sites loaded later.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+#include "ring/catalog.hpp"
+#include "ring/sanitizer.hpp"
+#include "ring/type_entry.hpp"
+#include "settings/plan.hpp"
+#include "settings/rules.hpp"
+
+namespace lookback::settings {
+
+// See <lookback/detail/contract.h>. With cursor 0, the other bits are a plan's offset divided by 8.
+struct Switch {
+  static constexpr std::uint32_t kLargestInlineLimit = 0xFFF;
+
+  static constexpr Switch off() noexcept { return {LOOKBACK_DETAIL_OFF}; }
+  // On, but the catalog has no room for it: each record is a counted loss.
+  static constexpr Switch unplanned() noexcept { return {2}; }
+  static constexpr Switch plain(ring::TypeId type, unsigned channel,
+                                std::uint32_t max_field) noexcept {
+    return {static_cast<std::uint32_t>(type) | (channel + 1) << 16 |
+            std::min(max_field, kLargestInlineLimit) << 20};
+  }
+  static constexpr Switch planned(ring::EntryOffset plan) noexcept {
+    const std::uint32_t number = static_cast<std::uint32_t>(plan) / 8;
+    return {(number & 0xFFFF) | (number >> 16) << 20};
+  }
+
+  [[nodiscard]] constexpr bool is_on() const noexcept { return bits > LOOKBACK_DETAIL_OFF; }
+  [[nodiscard]] constexpr bool is_plain() const noexcept { return (bits & 0xF'0000) != 0; }
+  [[nodiscard]] constexpr unsigned channel() const noexcept { return (bits >> 16 & 15) - 1; }
+  [[nodiscard]] constexpr ring::EntryOffset plan() const noexcept {
+    return ring::EntryOffset{((bits & 0xFFFF) | (bits >> 20) << 16) * 8};
+  }
+
+  std::uint32_t bits;
+};
+
+inline std::byte* rules_half(ring::Header& header, std::uint32_t version) noexcept {
+  return reinterpret_cast<std::byte*>(&header) + ring::kRulesOffset +
+         version % 2 * ring::kRulesSize;
+}
+
+// The command may change them meanwhile: check settings_version afterwards.
+inline ring::Bytes current_rules(ring::Header& header) noexcept {
+  const std::uint32_t version = header.rules_version.load();
+  return {rules_half(header, version),
+          std::min<std::size_t>(header.rules_size[version % 2].load(), ring::kRulesSize)};
+}
+
+// One caller at a time. Returns false if there is no memory. Call refresh_switches() afterwards.
+[[nodiscard]] inline bool set_rules(ring::Header& header, ring::Bytes rules,
+                                    ring::Bytes more = {}) noexcept {
+  const std::uint32_t version = header.rules_version.load() + 1;
+  std::byte* const half = rules_half(header, version);
+  const std::size_t size = rules.size() + more.size();
+  if (size > ring::kRulesSize || (size != 0 && !ring::back(half, size))) return false;
+  std::copy(more.begin(), more.end(), std::copy(rules.begin(), rules.end(), half));
+  header.rules_size[version % 2].store(static_cast<std::uint32_t>(size));
+  header.rules_version.store(version);
+  return true;
+}
+
+inline Decision decide(const ring::Catalog& catalog, const ring::TypeView& type) noexcept {
+  ring::Header& header = catalog.header();
+  const filter::SiteName site{type.name, type.file, type.line, type.level};
+  Decision decision = decide(current_rules(header), site);
+  if (decision.channel >= std::min(header.identity.channel_count, ring::kMaxChannels)) {
+    decision.channel = 0;
+  }
+  for (const auto& offset : header.app_contexts) {
+    if (const ring::Entry* entry = catalog.at(offset.load())) {
+      each_rule(catalog.body_of(*entry), [&](const Rule& rule) { decision.apply(rule, site); });
+    }
+  }
+  // Whether a span is recorded was decided at its begin.
+  if (type.kind == LOOKBACK_DETAIL_SPAN_END) {
+    decision.on = true;
+    decision.program = {};
+  }
+  return decision;
+}
+
+inline Switch switch_for(const ring::Catalog& catalog, const ring::Entry& entry) noexcept {
+  const auto type = ring::parse_type(catalog.body_of(entry));
+  if (!type || type->kind == LOOKBACK_DETAIL_CONTEXT) return Switch::off();
+  const Decision decision = decide(catalog, *type);
+  const ring::Channel& channel = catalog.header().channels[decision.channel];
+  if (!decision.on || channel.wanted.load() == 0) return Switch::off();
+  if (decision.contexts == 0 && decision.program.empty()) {
+    return Switch::plain(entry.type, decision.channel, channel.max_field.load());
+  }
+  const ring::Entry* plan = intern_plan(catalog, decision, *type, entry.body());
+  return plan != nullptr ? Switch::planned(catalog.offset_of(*plan)) : Switch::unplanned();
+}
+
+// Sets a type's switch. Of those who race, the last to store has seen the latest settings: one who
+// is overtaken while deciding fails the exchange or sees the new version, and goes round again.
+inline void refresh_switch(const ring::Catalog& catalog, const ring::Entry& entry) noexcept {
+  const ring::Word32& version = catalog.header().settings_version;
+  if (static_cast<std::uint32_t>(entry.type) >= ring::kMaxTypes) return;
+  ring::Word32& word = catalog.switch_of(entry.type);
+  for (;;) {
+    const std::uint32_t version_before = version.load();
+    std::uint32_t old = word.load();
+    const Switch decided = switch_for(catalog, entry);
+    LOOKBACK_TEST_POINT("switch.decided");
+    if (version.load() == version_before && word.compare_exchange_strong(old, decided.bits) &&
+        version.load() == version_before) {
+      return;
+    }
+  }
+}
+
+// After a change of rules, contexts, a channel's size or its field limit.
+inline void refresh_switches(const ring::Catalog& catalog) noexcept {
+  catalog.header().settings_version.fetch_add(1);
+  for (std::uint32_t id = 0; id < catalog.type_count(); ++id) {
+    if (const ring::Entry* entry = catalog.entry_of(static_cast<ring::TypeId>(id))) {
+      refresh_switch(catalog, *entry);
+    }
+  }
+}
+
+}  // namespace lookback::settings
