@@ -1,0 +1,186 @@
+#!/usr/bin/env bash
+# Uses Lookback as another project would. usage: packaging_test.sh TEST SOURCE BUILD PREFIX
+set -euo pipefail
+
+test_name=$1 source_dir=$2 build_dir=$3 prefix=$4
+consumer=$source_dir/tests/packaging/consumer
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+unset "${!LOOKBACK@}" LD_LIBRARY_PATH CFLAGS CXXFLAGS CMAKE_BUILD_TYPE
+export LOOKBACK_DIR=$scratch/buffers
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+expect_equal() {
+  [[ $1 == "$2" ]] || fail "expected '$2', got '$1'"
+}
+
+# Runs a program, leaving its buffer behind and its pid in $pid.
+run_and_keep_buffer() {
+  LOOKBACK_KEEP=always "$@" &
+  pid=$!
+  wait "$pid"
+}
+
+expect_event_from() {
+  run_and_keep_buffer "$@"
+  "$prefix/bin/lookback" print "pid:$pid" --json >events
+  grep '"name":"consumer.hello".*"answer":42' events || fail "no event from $*: $(<events)"
+}
+
+needed_by() {
+  readelf --dynamic "$1" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p'
+}
+
+expect_linked() {
+  local how=static
+  [[ $(needed_by "$2") != *liblookback.so* ]] || how=shared
+  expect_equal "$how" "$1"
+}
+
+library_dir() {
+  dirname "$(find "$prefix" -name liblookback.a)"
+}
+
+# Builds the consumer in ./consumer, where CMake can find nothing outside the given folder.
+build_consumer() {
+  "$CMAKE" -S "$consumer" -B consumer -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+    -DCMAKE_FIND_ROOT_PATH="$1" -DCMAKE_PREFIX_PATH="$1" \
+    -DCMAKE_FIND_ROOT_PATH_MODE_{PACKAGE,LIBRARY,INCLUDE}=ONLY "${@:2}"
+  "$CMAKE" --build consumer
+}
+
+expect_both_installed_libraries_record() {
+  build_consumer "$prefix" -DLANGUAGE="$1"
+  expect_linked shared consumer/record
+  expect_event_from consumer/record
+  expect_linked static consumer/record_static
+  expect_event_from consumer/record_static
+}
+
+# compile_with_pkg_config PACKAGE COMPILER ARGUMENT...
+compile_with_pkg_config() {
+  local flags
+  read -ra flags < <(PKG_CONFIG_LIBDIR=$(library_dir)/pkgconfig pkg-config --cflags --libs "$1")
+  "${@:2}" -Wall -Wextra -Wpedantic -Werror "${flags[@]}" -Wl,-rpath,"$(library_dir)"
+}
+
+# A repository of the sources as they are now, committed or not.
+make_repository() {
+  mkdir repository
+  cp -r "$source_dir"/{CMakeLists.txt,cmake,include,src} repository
+  local git=(env GIT_CONFIG_GLOBAL=/dev/null git -C repository)
+  "${git[@]}" init --quiet --initial-branch=main
+  "${git[@]}" add .
+  "${git[@]}" -c user.name=test -c user.email=test@localhost commit --quiet --message=Sources
+}
+
+# expect_library_alone FILE CMAKE_OPTION...: it is all that is built, and nothing else changes.
+expect_library_alone() {
+  build_consumer "$scratch/nothing" "${@:2}"
+  expect_event_from consumer/record
+  expect_equal "$(find consumer -name 'lib*.a' -printf %f -o -name 'lib*.so' -printf %f)" "$1"
+
+  local compile
+  compile=$(grep '"command".*/consumer/record\.c' consumer/compile_commands.json)
+  [[ ! $compile =~ \ -(W|f|O|D|m|I[^\ ]*/src\ ) ]] || fail "flags leaked: $compile"
+  grep -x 'CMAKE_BUILD_TYPE:STRING=' consumer/CMakeCache.txt || fail "the build type was set"
+  if grep -r '^add_test' consumer --include=CTestTestfile.cmake; then fail "tests were added"; fi
+  "$CMAKE" --install consumer --prefix installed
+  [[ ! -e installed ]] || fail "files were installed"
+}
+
+InstallationCanBeMoved() {
+  rm -rf "$prefix"
+  "$CMAKE" --install "$build_dir" --prefix "$scratch/first"
+  mv first "$prefix"
+  if grep -rlIF -e "$scratch/" -e "$source_dir/" -e "$build_dir/" "$prefix"; then
+    fail "these files name the place where they were built or installed"
+  fi
+  "$prefix/bin/lookback" ps
+}
+
+RecordingLibraryNeedsOnlyLibc() {
+  expect_equal "$(needed_by "$(library_dir)/liblookback.so" | grep -v '^ld-linux')" libc.so.6
+}
+
+FindPackageServesCpp17() {
+  expect_both_installed_libraries_record CXX
+}
+
+FindPackageServesC() {
+  expect_both_installed_libraries_record C
+}
+
+FindPackageServesTheReader() {
+  build_consumer "$prefix" -DLANGUAGE=CXX -DREADER=ON
+  expect_equal "$(consumer/read)" consumer.hello
+}
+
+PkgConfigServesCpp17() {
+  compile_with_pkg_config lookback "$CXX" -std=c++17 "$consumer/record.cpp" -o record
+  expect_linked shared record
+  expect_event_from ./record
+}
+
+PkgConfigServesCStatically() {
+  compile_with_pkg_config lookback "$CC" -std=c11 -static "$consumer/record.c" -o record
+  expect_event_from ./record
+}
+
+PkgConfigServesTheReader() {
+  compile_with_pkg_config lookback-reader "$CXX" -std=c++20 "$consumer/read.cpp" -o read
+  expect_equal "$(./read)" consumer.hello
+}
+
+FetchContentGivesCpp17TheStaticLibraryAlone() {
+  make_repository
+  expect_library_alone liblookback.a -DLANGUAGE=CXX -DGIT_URL="file://$scratch/repository"
+}
+
+FetchContentGivesCTheStaticLibraryAlone() {
+  make_repository
+  expect_library_alone liblookback.a -DLANGUAGE=C -DGIT_URL="file://$scratch/repository"
+}
+
+AddSubdirectoryFollowsBuildSharedLibs() {
+  expect_library_alone liblookback.so \
+    -DLANGUAGE=CXX -DSUBDIRECTORY="$source_dir" -DBUILD_SHARED_LIBS=ON
+}
+
+CrossBuiltLibraryRecordsOnAarch64() {
+  local toolchain=$source_dir/cmake/aarch64-linux-gnu.cmake
+  "$CMAKE" -S "$source_dir" -B build --toolchain "$toolchain" -DLOOKBACK_BUILD_EXAMPLES=OFF
+  "$CMAKE" --build build --parallel 2
+  "$CMAKE" --install build --prefix arm
+  build_consumer "$scratch/arm" -DLANGUAGE=CXX --toolchain "$toolchain"
+  expect_event_from qemu-aarch64 -L /usr/aarch64-linux-gnu consumer/record
+}
+
+CommandBuildsWithoutTheTestsPackages() {
+  # Unoptimised and in large units only to save time.
+  "$CMAKE" -S "$source_dir" -B build -DBUILD_TESTING=OFF \
+    -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,rapidcheck,PkgConfig,Python3}=ON \
+    -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+  "$CMAKE" --build build --parallel 2
+  prefix=$scratch/installed
+  "$CMAKE" --install build --prefix "$prefix"
+  rm -r build
+  compile_with_pkg_config lookback "$CC" "$consumer/record.c" -o record
+  expect_event_from ./record
+}
+
+EveryMissingPackageIsNamed() {
+  if "$CMAKE" -S "$source_dir" -B build -DBUILD_TESTING=OFF \
+    -DCMAKE_DISABLE_FIND_PACKAGE_{CLI11,xxHash}=ON 2>errors; then
+    fail "configured without CLI11 and xxHash"
+  fi
+  grep 'apt-get install libcli11-dev libxxhash-dev$' errors || fail "the message was: $(<errors)"
+}
+
+"$test_name"
