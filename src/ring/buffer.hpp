@@ -118,8 +118,7 @@ class Ring {
 
  private:
   [[nodiscard]] std::uint32_t budget() const noexcept {
-    return std::min(channel_->wanted.load(std::memory_order_relaxed),
-                    channel_->usable.load(std::memory_order_relaxed));
+    return std::min(channel_->wanted.load(), channel_->usable.load());
   }
 
   [[nodiscard]] std::byte* locate(std::uint64_t offset, std::uint64_t size) const noexcept {
@@ -160,12 +159,14 @@ class Ring {
 // Wakes the consumer. Pairs with: Consumer::sleep() [doorbell].
 inline void ring_doorbell(Link& link) noexcept {
   link.doorbell.fetch_add(1);
+  LOOKBACK_TEST_POINT("doorbell.rung");
   if (link.sleeping.exchange(0) != 0) futex_wake(link.doorbell);
 }
 
 // Tells writers that a sub-buffer came free. Pairs with: wait_for_room() [epoch].
 inline void announce_room(Channel& channel) noexcept {
   channel.epoch.fetch_add(1);
+  LOOKBACK_TEST_POINT("room.announced");
   if (channel.waiters.load() != 0) futex_wake(channel.epoch);
 }
 

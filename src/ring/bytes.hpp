@@ -24,6 +24,15 @@ std::byte* store(std::byte* to, const T& value) noexcept {
   return to + sizeof value;
 }
 
+// `size` is a multiple of 64. In blocks, so that the compiler uses wide stores at any level.
+inline void fill_words(std::byte* to, std::size_t size, std::uint64_t word) noexcept {
+  using Pair = std::uint64_t __attribute__((vector_size(16)));
+  const Pair pair{word, word};
+  for (const std::byte* const end = to + size; to != end;) {
+    to = store(store(store(store(to, pair), pair), pair), pair);
+  }
+}
+
 inline Bytes bytes_of(std::string_view text) noexcept {
   return {reinterpret_cast<const std::byte*>(text.data()), text.size()};
 }

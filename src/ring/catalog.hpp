@@ -82,13 +82,15 @@ class Catalog {
     // The bound is against a chain that a stray store has made a loop.
     std::uint32_t steps = 0;
     for (Entry* old = at(first); old != nullptr && ++steps < kMaxTypes; old = at(old->next)) {
-      if (old->hash == measured.hash() && old->size == measured.size() && old->kind == kind)
+      if (old->hash == measured.hash() && old->size == measured.size() && old->kind == kind) {
         return old;
+      }
     }
 
     if (kind == EntryKind::type && type_count() == kMaxTypes) return nullptr;
     Entry* const entry = allocate(measured.size());
     if (entry == nullptr) return nullptr;
+    LOOKBACK_TEST_POINT("catalog.allocated");
     Packer packer({reinterpret_cast<std::byte*>(entry + 1), measured.size()});
     pack(packer);
     entry->hash = packer.hash();

@@ -19,7 +19,7 @@ struct LaneSighting {
   std::uint64_t stored;
 };
 
-// Pairs with: OwnLane::release() and open_shared() [stored].
+// Pairs with: OwnLane::release(), open_shared() and close_shared() [stored].
 inline LaneSighting look_at(const Lane& lane) noexcept {
   return {{lane.dropped.load(),
            lane.drops_since.load(),
@@ -57,11 +57,12 @@ inline bool is_unchanged(const Sighting& seen) noexcept {
          seen.state.generation();
 }
 
-// Pairs with: begin_lease() [leased]. The state is read first, so the fill of a full one is final.
+// Pairs with: set_phase() [phase]. The state is read first, so the fill of a full one is final.
 inline std::optional<Sighting> look_at(const SubBuffer& sub) noexcept {
   const Descriptor& descriptor = *sub.descriptor;
   const State state = descriptor.state.load(std::memory_order_acquire);
   if (!state.holds_records()) return std::nullopt;
+  LOOKBACK_TEST_POINT("reader.looking");
   const Sighting seen{sub, state, descriptor.first_seq.load(std::memory_order_acquire),
                       descriptor.lane.load(std::memory_order_acquire),
                       descriptor.fill.load(std::memory_order_acquire)};
@@ -102,8 +103,10 @@ inline Copy copy_shared(const Ring& ring, const Sighting& seen, std::uint32_t fr
     const Claim claim{claim_at(seen.sub.data + from).load(std::memory_order_acquire)};
     store(to + from, claim);
     if (claim.bits == free_space.bits) return {Copy::Outcome::copied, from, false};
-    if (claim.bits == (free_space.bits | Claim::kSeal)) return {Copy::Outcome::copied, from, true};
-    if (!claim.has_key_of(free_space) || claim.size() <= sizeof(SharedHeader) ||
+    if (claim.bits == free_space.claimed(Claim::kSeal).bits) {
+      return {Copy::Outcome::copied, from, true};
+    }
+    if (!claim.is_claim_on(free_space) || claim.size() <= sizeof(SharedHeader) ||
         from + claim.size() + sizeof(Claim) > ring.sub_buffer_size()) {
       return {Copy::Outcome::damaged, from, true};
     }

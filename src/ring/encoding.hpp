@@ -45,7 +45,7 @@ struct TimeBase {
   std::uint64_t scale;  // nanoseconds a tick, times 2^32
 
   [[nodiscard]] Nanos after(std::uint32_t ticks) const noexcept {
-    const std::uint64_t elapsed = ticks * (scale >> 32) + ((ticks * (scale & UINT32_MAX)) >> 32);
+    const auto elapsed = static_cast<std::uint64_t>(__uint128_t{scale} * ticks >> 32);
     return Nanos(static_cast<std::int64_t>(static_cast<std::uint64_t>(time.count()) + elapsed));
   }
 };
@@ -57,8 +57,9 @@ inline constexpr std::uint32_t kLengthCut = 1U << 31;
 //   63       24 23      3     2      1        0
 //  |    key    | size / 8 | unused | seal | committed |
 //
-// A shared sub-buffer is first filled with its key, which differs in each generation. So a writer
-// that slept through a reuse can't mistake anything there for free space.
+// A shared sub-buffer is first filled with its key, which differs in each generation, and a claim
+// inverts the key. So a writer that slept through a reuse can't mistake anything there for free
+// space, not even an old claim that a later record has partly overwritten.
 struct Claim {
   static constexpr std::uint64_t kCommitted = 1;
   static constexpr std::uint64_t kSeal = 2;
@@ -68,8 +69,12 @@ struct Claim {
     return {((nonce + generation) * 0x9E37'79B9'7F4A'7C15) << kKeyShift};
   }
 
-  [[nodiscard]] constexpr bool has_key_of(Claim other) const noexcept {
-    return (bits ^ other.bits) >> kKeyShift == 0;
+  // Of free space: the word that claims it, with a size or kSeal.
+  [[nodiscard]] constexpr Claim claimed(std::uint64_t what) const noexcept {
+    return {(bits ^ UINT64_MAX << kKeyShift) | what};
+  }
+  [[nodiscard]] constexpr bool is_claim_on(Claim free) const noexcept {
+    return ~(bits ^ free.bits) >> kKeyShift == 0;
   }
   [[nodiscard]] constexpr std::uint32_t size() const noexcept { return bits & 0xFF'FFF8; }
   [[nodiscard]] constexpr bool committed() const noexcept { return (bits & kCommitted) != 0; }
@@ -82,6 +87,25 @@ struct Claim {
 constexpr std::uint32_t short_generation(State state) noexcept {
   return static_cast<std::uint32_t>(state.generation()) & INT32_MAX;
 }
+
+// A shared lane's head is either a lease or, between leases, the number of records stored so far.
+//
+//   63  62        32 31     0
+//  | 1 | generation | index |
+struct Head {
+  static constexpr Head of(std::uint32_t index, std::uint32_t generation) noexcept {
+    return {1ULL << 63 | std::uint64_t{generation} << 32 | index};
+  }
+  [[nodiscard]] constexpr bool is_lease() const noexcept { return bits >> 63 != 0; }
+  [[nodiscard]] constexpr std::uint32_t generation() const noexcept {
+    return static_cast<std::uint32_t>(bits >> 32) & INT32_MAX;
+  }
+  [[nodiscard]] constexpr std::uint32_t index() const noexcept {
+    return static_cast<std::uint32_t>(bits);
+  }
+
+  std::uint64_t bits;
+};
 
 struct SharedHeader {
   static constexpr unsigned kTidBits = 22;  // the kernel's limit

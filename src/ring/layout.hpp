@@ -135,7 +135,7 @@ struct alignas(64) Lane {
   Word64 dropped;
   std::atomic<Nanos> drops_since;  // the latest run of drops
   std::atomic<Nanos> drops_until;
-  Word64 head;      // shared lanes: see shared_lane.hpp. Own lanes: the leased index + 1, or 0
+  Word64 head;      // shared lanes: a Head. Own lanes: the leased index + 1, or 0
   Word32 previous;  // own lanes: the index + 1 that was leased before
   std::atomic<Cause> drop_cause;
   Word64 cleared_stored;  // watermarks: a new reader starts here
@@ -188,9 +188,9 @@ struct alignas(64) Descriptor {
   std::atomic<Fill> fill;  // own lanes: what is committed. Shared lanes: a hint of what is reserved
   Word64 first_seq;
   Word32 lane;
-  Word32 released_at;      // the channel's count of leases
-  Word32 committed;        // shared lanes: records
-  Word32 reserved;         // shared lanes: records, once it is full
+  Word32 released_at;  // the channel's count of leases
+  Word32 unfinished;   // shared lanes: the first record still open when it was closed, or 0
+  std::uint32_t reserved;
   std::uint64_t checksum;  // in a copy
 };
 

@@ -8,6 +8,7 @@
 #include "ring/buffer.hpp"
 #include "ring/bytes.hpp"
 #include "ring/encoding.hpp"
+#include "ring/sanitizer.hpp"
 
 namespace lookback::ring {
 
@@ -15,11 +16,37 @@ namespace lookback::ring {
 // reservation may wait only for the consumer.
 enum class Patience : std::uint8_t { none, for_consumer, for_anyone };
 
-// A writer that reserved in a shared lane may still be filling its record.
-// Pairs with: commit_shared() [committed].
-inline bool is_complete(const Descriptor& descriptor) noexcept {
-  return descriptor.committed.load(std::memory_order_acquire) ==
-         descriptor.reserved.load(std::memory_order_relaxed);
+inline std::atomic_ref<std::uint64_t> claim_at(std::byte* record) noexcept {
+  return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(record));
+}
+
+// The offset of the first record from `at` on that isn't committed, or 0 if all up to the seal are.
+// One walk for a sub-buffer costs much less than an atomic count for each record.
+// Pairs with: commit_shared() [claim].
+inline std::uint32_t find_unfinished(const Ring& ring, const SubBuffer& sub,
+                                     std::uint32_t at) noexcept {
+  [[maybe_unused]] const Speculation may_be_reused;
+  const std::uint32_t end = ring.sub_buffer_size();
+  const auto read = [data = sub.data](std::uint32_t offset) {
+    return Claim{claim_at(data + offset).load(std::memory_order_acquire)};
+  };
+  while (at < end) {
+    const Claim claim = read(at);
+    if (claim.is_seal()) return 0;
+    if (!claim.committed() || claim.size() == 0) break;
+    // In a run of one size, no load has to wait for the one before.
+    do {
+      at += claim.size();
+    } while (at < end && read(at).bits == claim.bits);
+  }
+  return at;
+}
+
+// Of a full sub-buffer: a writer that reserved in a shared lane may still be filling its record.
+// The answer is garbage if the generation has changed.
+inline bool is_complete(const Ring& ring, const SubBuffer& sub) noexcept {
+  const std::uint32_t unfinished = sub.descriptor->unfinished.load(std::memory_order_relaxed);
+  return unfinished == 0 || find_unfinished(ring, sub, unfinished) == 0;
 }
 
 // Starts a new generation, which readers of the old one will notice.
@@ -32,21 +59,36 @@ inline bool take(const SubBuffer& sub, State seen) noexcept {
   return true;
 }
 
+// Pairs with: look_at(SubBuffer) and Search::consider() [phase].
 inline void set_phase(const SubBuffer& sub, Phase phase) noexcept {
   std::atomic<State>& state = sub.descriptor->state;
   state.store(state.load(std::memory_order_relaxed).with(phase), std::memory_order_release);
 }
 
-// Retires a sub-buffer if the ring is larger than wanted. Idle leases can't be taken back, so
-// there is always room left beside them.
+// How many sub-buffers must stay usable. An idle lease can't be taken back, so those of lanes that
+// a shrink has put over their quota come on top of what is wanted.
+// Pairs with: the second look at the quota in OwnLane::lease() and open_shared() [quota].
+inline std::uint32_t needed_sub_buffers(const Ring& ring) noexcept {
+  std::uint32_t needed = std::max(ring.channel().wanted.load(), kMinSubBuffers);
+  for (std::uint32_t index = ring.shared_lane_quota(); index < kSharedLanes; ++index) {
+    if (Head{ring.lane(index).head.load()}.is_lease()) ++needed;
+  }
+  const std::uint32_t end = ring.lane_count();
+  for (std::uint32_t index = kSharedLanes + ring.own_lane_quota(); index < end; ++index) {
+    if (ring.lane(index).head.load() != 0) ++needed;
+  }
+  return needed;
+}
+
+// Retires a sub-buffer if the ring is larger than needed.
 inline bool retire_if_surplus(Ring& ring, const SubBuffer& sub, State seen) noexcept {
   Channel& channel = ring.channel();
-  const std::uint32_t wanted = channel.wanted.load();
   std::uint32_t usable = channel.usable.load();
-  if (usable <= std::max(wanted, channel.held.load() + std::max(wanted, kMinSubBuffers) / 2) ||
+  if (usable <= channel.wanted.load() || usable <= needed_sub_buffers(ring) ||
       !channel.usable.compare_exchange_strong(usable, usable - 1)) {
     return false;
   }
+  LOOKBACK_TEST_POINT("lease.surplus");
   if (!take(sub, seen)) {
     channel.usable.fetch_add(1);
     return false;
@@ -96,7 +138,7 @@ class Search {
   bool consider(const SubBuffer& sub) noexcept {
     const State seen = sub.descriptor->state.load(std::memory_order_acquire);
     const Phase phase = seen.phase();
-    if (phase == Phase::preparing || (phase == Phase::full && !is_complete(*sub.descriptor))) {
+    if (phase == Phase::preparing || (phase == Phase::full && !is_complete(ring_, sub))) {
       saw_unfinished = true;
       return false;
     }
@@ -148,10 +190,12 @@ inline bool try_to_lease(Ring& ring, Search& search) noexcept {
       !back(sub.data, ring.sub_buffer_size())) {
     channel.starved.store(1);
     channel.usable.fetch_sub(1);
+    LOOKBACK_TEST_POINT("lease.starved");
     set_phase(sub, Phase::retired);
     return false;
   }
   channel.held.fetch_add(1);
+  LOOKBACK_TEST_POINT("lease.held");
   return true;
 }
 
@@ -192,8 +236,10 @@ std::optional<SubBuffer> acquire(Ring& ring, Patience patience, IsNeeded is_need
       continue;
     }
     if (channel.next.load() != search.next) continue;
-    if (mode == Mode::discard && !search.saw_unfinished)
+    if (mode == Mode::discard && !search.saw_unfinished) {
+      LOOKBACK_TEST_POINT("lease.exhausted");
       channel.exhausted.store(std::uint64_t{epoch} + 1);
+    }
     // A sub-buffer that is being closed looks leased, so only lack of memory is without hope.
     const bool has_hope = (patience != Patience::none && search.saw_undrained) ||
                           (patience == Patience::for_anyone &&
@@ -204,7 +250,6 @@ std::optional<SubBuffer> acquire(Ring& ring, Patience patience, IsNeeded is_need
 }
 
 // Makes a prepared sub-buffer the next of a lane, with no records yet.
-// Pairs with: look_at() [leased].
 inline void begin_lease(Ring& ring, const SubBuffer& sub, std::uint32_t lane_index,
                         std::uint64_t first_seq) noexcept {
   constexpr auto kRelaxed = std::memory_order_relaxed;
@@ -220,8 +265,7 @@ inline void begin_lease(Ring& ring, const SubBuffer& sub, std::uint32_t lane_ind
   descriptor.fill.store(Fill{sizeof opening}, std::memory_order_release);
   descriptor.first_seq.store(first_seq, std::memory_order_release);
   descriptor.lane.store(lane_index, std::memory_order_release);
-  descriptor.committed.store(0, kRelaxed);
-  descriptor.reserved.store(0, kRelaxed);
+  descriptor.unfinished.store(0, kRelaxed);
   LOOKBACK_TEST_POINT("lease.prepared");
   set_phase(sub, Phase::leased);
   LOOKBACK_TEST_POINT("lease.begun");
@@ -244,11 +288,19 @@ inline void end_lease(Ring& ring, const SubBuffer& sub) noexcept {
   }
 }
 
-// Gives back a lease that never held a record.
+// Gives back a lease that never held a record. The next search starts from it: or else, when n
+// writers race to open a lane, n - 1 sub-buffers would lie empty for a whole lap.
 inline void cancel_lease(Ring& ring, const SubBuffer& sub) noexcept {
+  Channel& channel = ring.channel();
   set_phase(sub, Phase::unused);
-  ring.channel().held.fetch_sub(1);
-  announce_room(ring.channel());
+  LOOKBACK_TEST_POINT("lease.cancelled");
+  channel.held.fetch_sub(1);
+  const std::uint32_t count = ring.count();
+  std::uint64_t next = channel.next.load();
+  while ((static_cast<std::uint32_t>(next) + count - sub.index) % count <= count / 2 &&
+         !channel.next.compare_exchange_weak(next, next >> 32 << 32 | sub.index)) {
+  }
+  announce_room(channel);
 }
 
 // Counts a record for which there was no sub-buffer.

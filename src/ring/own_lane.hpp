@@ -16,7 +16,7 @@ namespace lookback::ring {
 class OwnLane {
  public:
   // A cursor state that is idle, but that the inline path doesn't take.
-  static constexpr std::uint32_t kIdle = 2;
+  static constexpr std::uint8_t kIdle = 2;
 
   [[nodiscard]] bool has_owner() const noexcept { return has_owner_; }
   [[nodiscard]] bool has_lease() const noexcept { return sub_.data != nullptr; }
@@ -34,9 +34,11 @@ class OwnLane {
                            std::uint32_t tid, const ThreadName& name, std::uint64_t seq) noexcept {
     Word32& used = ring.channel().own_lanes_used;
     if (const std::uint32_t backed = used.load(); number >= backed) {
-      if (!back(&ring.lane(kSharedLanes + backed), (number + 1 - backed) * sizeof(Lane)))
+      if (!back(&ring.lane(kSharedLanes + backed), (number + 1 - backed) * sizeof(Lane))) {
         return false;
+      }
       raise_to(used, number + 1);
+      LOOKBACK_TEST_POINT("own.lane_backed");
     }
     ring_ = &ring;
     index_ = kSharedLanes + number;
@@ -71,13 +73,11 @@ class OwnLane {
   Outcome write(Timeline& timeline, Patience patience, std::uint32_t size,
                 Encode&& encode) noexcept {
     for (;;) {
-      if (!has_lease()) {
+      if (!has_lease() && !lease(patience)) {
         if (!is_within_quota()) return Outcome::over_quota;
-        if (!lease(patience)) {
-          count_drop(*ring_, lane(), timeline.now().time());
-          has_dropped_ = true;
-          return Outcome::dropped;
-        }
+        count_drop(*ring_, lane(), timeline.now().time());
+        has_dropped_ = true;
+        return Outcome::dropped;
       }
       const Instant now = timeline.now();
       const bool new_base = cursor_->window == 0 || Ticks{cursor_->base_ticks} != now.start;
@@ -124,10 +124,17 @@ class OwnLane {
   }
 
   bool lease(Patience patience) noexcept {
-    const auto sub = acquire(*ring_, patience, [] { return true; });
+    const auto sub = acquire(*ring_, patience, [this] { return is_within_quota(); });
     if (!sub) return false;
     begin_lease(*ring_, *sub, index_, lane().stored.load());
-    lane().head.store(sub->index + 1, std::memory_order_relaxed);
+    lane().head.store(sub->index + 1);
+    LOOKBACK_TEST_POINT("own.leased");
+    // A shrink may not have seen this lease. Pairs with: needed_sub_buffers() [quota].
+    if (!is_within_quota()) {
+      lane().head.store(0);
+      cancel_lease(*ring_, *sub);
+      return false;
+    }
     sub_ = *sub;
     ++leases_;
     owner_is_news_ = true;
@@ -145,7 +152,7 @@ class OwnLane {
     LOOKBACK_TEST_POINT("own.counted");
     lane().head.store(0, std::memory_order_relaxed);
     lane().previous.store(sub_.index + 1, std::memory_order_relaxed);
-    cursor_->commit = cursor_->limit = cursor_->window = 0;
+    cursor_->commit = cursor_->window = cursor_->limit = 0;
     end_lease(*ring_, sub_);
     sub_ = {};
   }

@@ -10,152 +10,187 @@
 
 #include "ring/leases.hpp"
 #include "ring/sanitizer.hpp"
+#include "ring/timeline.hpp"
 
 namespace lookback::ring {
 
-// Lane::head is either a lease or, between leases, the number of records stored so far.
-//
-//   63  62        32 31     0
-//  | 1 | generation | index |
-struct Head {
-  static constexpr Head of(const SubBuffer& sub, std::uint32_t generation) noexcept {
-    return {1ULL << 63 | std::uint64_t{generation} << 32 | sub.index};
-  }
-  [[nodiscard]] constexpr bool is_lease() const noexcept { return bits >> 63 != 0; }
-  [[nodiscard]] constexpr std::uint32_t generation() const noexcept {
-    return static_cast<std::uint32_t>(bits >> 32) & INT32_MAX;
-  }
-  [[nodiscard]] constexpr std::uint32_t index() const noexcept {
-    return static_cast<std::uint32_t>(bits);
-  }
-
-  std::uint64_t bits;
-};
-
-inline std::atomic_ref<std::uint64_t> claim_at(std::byte* record) noexcept {
-  return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(record));
-}
-
 struct Reservation {
-  Descriptor* descriptor;
   std::byte* record;
   Claim claim;
-  Head head;
 
   [[nodiscard]] std::byte* body() const noexcept { return record + sizeof(SharedHeader); }
 };
 
+// What a writer needs to know about a lane's lease. It may be kept after the lease has ended.
+struct SharedLease {
+  static SharedLease of(const Ring& ring, Lane& lane, Head head) noexcept {
+    return {&lane, head, ring.at(head.index()), Claim::free_space(ring.nonce(), head.generation()),
+            static_cast<std::uint32_t>(ring.sub_buffer_size() - sizeof(Claim))};
+  }
+
+  // If so, whatever was acquired from the sub-buffer before this call is of this generation.
+  [[nodiscard]] bool lasts() const noexcept {
+    return lane->head.load(std::memory_order_relaxed) == head.bits;
+  }
+
+  Lane* lane;
+  Head head;
+  SubBuffer sub;
+  Claim free_space;
+  std::uint32_t room;  // for records; the seal always fits behind them
+};
+
+constexpr std::uint32_t shared_record_size(std::uint64_t body_size) noexcept {
+  return static_cast<std::uint32_t>(round_up(sizeof(SharedHeader) + body_size, sizeof(Claim)));
+}
+
 namespace detail {
 
+// `tail` is the start of a record of this generation. Each such word is claimed before the
+// sub-buffer is reused, so an exchange that comes too late fails.
+[[gnu::always_inline]] inline bool exchange(const SharedLease& lease, Fill tail, Claim& seen,
+                                            Claim mine) noexcept {
+  LOOKBACK_TEST_POINT("shared.claiming");
+  [[maybe_unused]] const Speculation may_be_too_late;
+  return claim_at(lease.sub.data + tail.bytes()).compare_exchange_strong(seen.bits, mine.bits);
+}
+
+[[gnu::always_inline]] inline Reservation begin_record(const SharedLease& lease, Fill tail,
+                                                       std::uint32_t size, Nanos time) noexcept {
+  const Reservation reservation{lease.sub.data + tail.bytes(), lease.free_space.claimed(size)};
+  LOOKBACK_TEST_POINT("shared.claimed");
+  // Only a hint: a late store moves it back, and others walk forward from there.
+  lease.sub.descriptor->fill.store(tail.plus(1, size), std::memory_order_release);
+  LOOKBACK_TEST_POINT("shared.hinted");
+  store(reservation.record + offsetof(SharedHeader, time), time);
+  return reservation;
+}
+
 // Anyone who sees the seal may do this; one wins.
-inline void close_shared(Ring& ring, Lane& lane, Head head, const SubBuffer& sub,
-                         std::uint32_t records) noexcept {
+[[gnu::noinline]] inline void close_shared(Ring& ring, const SharedLease& lease,
+                                           std::uint32_t records) noexcept {
+  LOOKBACK_TEST_POINT("shared.sealed");
+  Descriptor& descriptor = *lease.sub.descriptor;
   // If the lease has ended this is garbage, and the exchange fails.
-  const std::uint64_t stored = sub.descriptor->first_seq.load(std::memory_order_acquire) + records;
-  if (!lane.head.compare_exchange_strong(head.bits, stored)) return;
+  const std::uint64_t stored = descriptor.first_seq.load(std::memory_order_acquire) + records;
+  std::uint64_t head = lease.head.bits;
+  if (!lease.lane->head.compare_exchange_strong(head, stored)) return;
   LOOKBACK_TEST_POINT("shared.closed");
-  raise_to(lane.stored, stored);
-  sub.descriptor->reserved.store(records, std::memory_order_relaxed);
-  end_lease(ring, sub);
+  if (records == 0) return cancel_lease(ring, lease.sub);
+  // Pairs with: look_at(Lane) [stored].
+  raise_to(lease.lane->stored, stored);
+  descriptor.unfinished.store(find_unfinished(ring, lease.sub, sizeof(Opening)),
+                              std::memory_order_relaxed);
+  end_lease(ring, lease.sub);
 }
 
-// Returns false if the lane is still without a lease.
-[[gnu::noinline]] inline bool open_shared(Ring& ring, std::uint32_t lane_index, Head closed,
-                                          Patience patience) noexcept {
-  Lane& lane = ring.lane(lane_index);
-  const auto is_needed = [&] { return lane.head.load() == closed.bits; };
-  const std::optional<SubBuffer> sub = acquire(ring, patience, is_needed);
-  if (!sub) return !is_needed();
-
-  const std::uint32_t generation = short_generation(sub->descriptor->state.load());
-  {
-    [[maybe_unused]] const Speculation late_claims_fail;
-    std::fill_n(reinterpret_cast<std::uint64_t*>(sub->data), ring.sub_buffer_size() / 8,
-                Claim::free_space(ring.nonce(), generation).bits);
-  }
-  // Whoever closed the lane may have stalled before this. Pairs with: look_at(Lane) [stored].
-  raise_to(lane.stored, closed.bits);
-  begin_lease(ring, *sub, lane_index, closed.bits);
-  if (!lane.head.compare_exchange_strong(closed.bits, Head::of(*sub, generation).bits)) {
-    cancel_lease(ring, *sub);
-  }
-  LOOKBACK_TEST_POINT("shared.opened");
-  return true;
-}
-
-// Returns false if the lease has ended.
+// Seals the sub-buffer if `size` doesn't fit. Returns false if the lease has ended.
 template <class Now>
-[[gnu::always_inline]] inline bool claim_space(Ring& ring, Lane& lane, Head head,
-                                               std::uint32_t size, Now& now,
+[[gnu::always_inline]] inline bool claim_space(Ring& ring, const SharedLease& lease,
+                                               std::uint32_t size, Now&& now,
                                                Reservation& reservation) noexcept {
-  const SubBuffer sub = ring.at(head.index());
-  const Claim free_space = Claim::free_space(ring.nonce(), head.generation());
-  Fill tail = sub.descriptor->fill.load(std::memory_order_acquire);
-  // Now `tail` is the start of a record of this generation. Each such word is claimed before the
-  // sub-buffer is reused, so an exchange that comes too late fails.
-  if (short_generation(sub.descriptor->state.load(std::memory_order_acquire)) !=
-      head.generation()) {
-    return false;
-  }
-  while (tail.bytes() + sizeof(Claim) <= ring.sub_buffer_size()) {
-    const bool fits = tail.bytes() + size + sizeof(Claim) <= ring.sub_buffer_size();
-    const Claim mine{free_space.bits | (fits ? size : Claim::kSeal)};
-    std::byte* const record = sub.data + tail.bytes();
-    // Read after the previous claim was seen, so that time never runs backwards in the lane.
+  Fill tail = lease.sub.descriptor->fill.load(std::memory_order_acquire);
+  while (lease.lasts() && tail.bytes() <= lease.room) {
+    const bool fits = tail.bytes() + size <= lease.room;
+    // Read after the previous claim was seen, so that time doesn't run backwards in the lane.
     const Nanos time = now();
-    LOOKBACK_TEST_POINT("shared.claiming");
-    Claim seen = free_space;
-    bool claimed = false;
-    {
-      [[maybe_unused]] const Speculation may_be_too_late;
-      claimed = claim_at(record).compare_exchange_strong(seen.bits, mine.bits);
-    }
-    if (claimed && fits) [[likely]] {
-      LOOKBACK_TEST_POINT("shared.claimed");
-      // Only a hint: a late store moves it back, and others walk forward from there.
-      sub.descriptor->fill.store(tail.plus(1, size), std::memory_order_release);
-      store(record + offsetof(SharedHeader, time), time);
-      reservation = {sub.descriptor, record, mine, head};
+    Claim seen = lease.free_space;
+    const bool won = exchange(lease, tail, seen, seen.claimed(fits ? size : Claim::kSeal));
+    if (won && fits) [[likely]] {
+      reservation = begin_record(lease, tail, size, time);
       return true;
     }
-    if (claimed) seen = mine;
-    if (!seen.has_key_of(mine)) break;
-    if (seen.is_seal()) {
-      LOOKBACK_TEST_POINT("shared.sealed");
-      close_shared(ring, lane, head, sub, tail.records());
+    if (won || seen.bits == lease.free_space.claimed(Claim::kSeal).bits) {
+      close_shared(ring, lease, tail.records());
       break;
     }
+    if (!seen.is_claim_on(lease.free_space) || seen.size() == 0) break;
     tail = tail.plus(1, seen.size());
   }
   return false;
 }
 
+// Returns false if the lane still needs a lease.
+[[gnu::noinline]] inline bool open_shared(Ring& ring, std::uint32_t lane_index, Head closed,
+                                          Patience patience) noexcept {
+  Lane& lane = ring.lane(lane_index);
+  const auto is_within_quota = [&] { return lane_index < ring.shared_lane_quota(); };
+  const auto is_needed = [&] { return lane.head.load() == closed.bits && is_within_quota(); };
+  const std::optional<SubBuffer> sub = acquire(ring, patience, is_needed);
+  if (!sub) return !is_needed();
+
+  const SharedLease lease = SharedLease::of(
+      ring, lane, Head::of(sub->index, short_generation(sub->descriptor->state.load())));
+  {
+    [[maybe_unused]] const Speculation late_claims_fail;
+    fill_words(sub->data, ring.sub_buffer_size(), lease.free_space.bits);
+  }
+  LOOKBACK_TEST_POINT("shared.keyed");
+  // Whoever closed the lane may have stalled before this. Pairs with: look_at(Lane) [stored].
+  raise_to(lane.stored, closed.bits);
+  begin_lease(ring, *sub, lane_index, closed.bits);
+  if (!lane.head.compare_exchange_strong(closed.bits, lease.head.bits)) {
+    cancel_lease(ring, *sub);
+    return true;
+  }
+  LOOKBACK_TEST_POINT("shared.opened");
+  // A shrink may not have seen this lease. Pairs with: needed_sub_buffers() [quota].
+  if (Reservation none{}; !is_within_quota()) {
+    claim_space(
+        ring, lease, ring.sub_buffer_size(), [] { return Nanos{}; }, none);
+  }
+  // Writers that wait for this lane may go on.
+  announce_room(ring.channel());
+  return true;
+}
+
 }  // namespace detail
 
-// Reserves `body_size(head)` bytes, which fit an empty sub-buffer, or counts a drop.
+// Reserves `body_size(lease)` bytes, which fit an empty sub-buffer, or counts a drop.
 template <class BodySize, class Now>
 [[gnu::always_inline]] inline bool reserve_shared(Ring& ring, std::uint32_t lane_index,
                                                   Patience patience, BodySize body_size, Now now,
                                                   Reservation& reservation) noexcept {
-  Lane& lane = ring.lane(lane_index);
   for (Head tried{};;) {
+    Lane& lane = ring.lane(lane_index);
     const Head head{lane.head.load(std::memory_order_acquire)};
     if (!head.is_lease()) [[unlikely]] {
-      if (detail::open_shared(ring, lane_index, head, patience)) continue;
-      break;
+      if (!detail::open_shared(ring, lane_index, head, patience)) break;
+      lane_index %= ring.shared_lane_quota();
+      continue;
     }
     // A lease that neither takes a record nor ends was damaged by a stray store.
     if (head.bits == tried.bits || ring.reach(head.index() + 1) <= head.index()) break;
-    const auto size =
-        static_cast<std::uint32_t>(round_up(sizeof(SharedHeader) + body_size(head), 8));
-    if (detail::claim_space(ring, lane, head, size, now, reservation)) return true;
+    const SharedLease lease = SharedLease::of(ring, lane, head);
+    if (detail::claim_space(ring, lease, shared_record_size(body_size(lease)), now, reservation)) {
+      return true;
+    }
     tried = head;
   }
-  count_drop(ring, lane, now());
+  count_drop(ring, ring.lane(lane_index), now());
   return false;
 }
 
-// Pairs with: copy_shared() [claim] and is_complete() [committed].
+// One try in a lease, and a segment of the CPU's counter, that the writer has used before.
+[[gnu::always_inline]] inline bool reserve_again(const SharedLease& lease, const Instant& segment,
+                                                 std::uint32_t size,
+                                                 Reservation& reservation) noexcept {
+  const Fill tail = lease.sub.descriptor->fill.load(std::memory_order_acquire);
+  if (!lease.lasts() || tail.bytes() + size > lease.room) [[unlikely]] {
+    return false;
+  }
+  const std::uint64_t elapsed = lookback_detail_ticks() - static_cast<std::uint64_t>(segment.start);
+  Claim seen = lease.free_space;
+  if (elapsed >= segment.window || !detail::exchange(lease, tail, seen, seen.claimed(size)))
+      [[unlikely]] {
+    return false;
+  }
+  reservation = detail::begin_record(lease, tail, size,
+                                     segment.base.after(static_cast<std::uint32_t>(elapsed)));
+  return true;
+}
+
+// Pairs with: copy_shared() and find_unfinished() [claim].
 [[gnu::always_inline]] inline void commit_shared(const Reservation& reservation, std::uint32_t tid,
                                                  std::uint64_t seq) noexcept {
   store(reservation.record + offsetof(SharedHeader, writer), seq << SharedHeader::kTidBits | tid);
@@ -163,8 +198,6 @@ template <class BodySize, class Now>
   claim_at(reservation.record)
       .store(reservation.claim.bits | Claim::kCommitted, std::memory_order_release);
   LOOKBACK_TEST_POINT("shared.published");
-  reservation.descriptor->committed.fetch_add(1, std::memory_order_release);
-  LOOKBACK_TEST_POINT("shared.counted");
 }
 
 }  // namespace lookback::ring

@@ -26,6 +26,70 @@ class Deeper {
   }
 };
 
+// A thread's way back into the shared lane that it wrote last, past all that write() decides. Only
+// a writer that interrupted no other uses or changes it.
+struct ShortCut {
+  // This often, a thread takes the long way, to follow its CPU and to look for a lane of its own.
+  static constexpr std::uint64_t kPeriod = 256;
+
+  const Process* process;
+  std::uint32_t cursor;  // as in a switch; 0 if there is no short cut
+  ring::SharedLease lease;
+  ring::Instant segment;
+  ring::Reservation open;
+  std::uint64_t open_seq;
+};
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local ShortCut short_cut{};
+
+void set_in_lane(bool value) noexcept {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  this_thread.is_in_lane = value;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+// Returns where `size` bytes of values go, or null. `state` is plain.
+[[gnu::always_inline]] inline std::byte* take_short_cut(settings::Switch state,
+                                                        std::uint32_t size) noexcept {
+  Thread& thread = this_thread;
+  ShortCut& cut = short_cut;
+  if (thread.is_in_lane || thread.scoped_count != 0) [[unlikely]] {
+    return nullptr;
+  }
+  set_in_lane(true);
+  std::uint64_t& seq = thread.seq[state.channel()];
+  if (cut.cursor != state.cursor() || seq % ShortCut::kPeriod == 0 ||
+      cut.process->stage.load(std::memory_order_relaxed) == Process::Stage::wiped ||
+      !reserve_again(cut.lease, cut.segment, ring::shared_record_size(sizeof(ring::TypeId) + size),
+                     cut.open)) [[unlikely]] {
+    set_in_lane(false);
+    return nullptr;
+  }
+  cut.open_seq = seq++;
+  return ring::store(cut.open.body(), state.type());
+}
+
+[[gnu::always_inline]] inline void leave_short_cut() noexcept {
+  commit_shared(short_cut.open, this_thread.tid, short_cut.open_seq);
+  set_in_lane(false);
+}
+
+// For C, and for events defined at run time.
+[[gnu::always_inline]] inline bool write_by_short_cut(settings::Switch state,
+                                                      const Call& call) noexcept {
+  if (short_cut.cursor != state.cursor() || call.time != nullptr || call.in_place != nullptr) {
+    return false;
+  }
+  Draft draft{state.type(), state.channel(), call.parts};
+  if (draft.measure() > state.inline_limit()) return false;
+  std::byte* const out =
+      take_short_cut(state, static_cast<std::uint32_t>(draft.size - sizeof draft.type));
+  if (out == nullptr) return false;
+  draft.store_values(out);
+  leave_short_cut();
+  return true;
+}
+
 std::uint32_t lane_of_this_cpu(const ring::Ring& ring) noexcept {
   const std::uint32_t lanes = ring.shared_lane_quota();
   if (lanes == 1) return 0;
@@ -51,23 +115,29 @@ void lay_out_slots(std::byte* out, const Draft& draft, std::span<lookback_slot> 
   ring::Ring& ring = process.rings[draft.channel];
   const bool is_nested = seq == ring::SharedHeader::kUnnumbered;
   bool gives_name = false;
-  const auto body_size = [&](ring::Head head) {
-    gives_name = is_nested || thread.named_generation != head.generation() ||
-                 thread.named_in != ring.at(head.index()).data;
+  ring::SharedLease lease{};
+  ring::Instant instant{};
+  const auto body_size = [&](const ring::SharedLease& tried) {
+    lease = tried;
+    gives_name = is_nested || thread.named_generation != lease.head.generation() ||
+                 thread.named_in != lease.sub.data;
     return draft.size + (gives_name ? sizeof(ring::Tag) + sizeof thread.name : 0);
   };
-  const auto now = [&]() __attribute__((always_inline)) { return process.timeline.now().time(); };
+  const auto now = [&]() __attribute__((always_inline)) {
+    instant = process.timeline.now();
+    return instant.time();
+  };
   ring::Reservation reservation;
   if (!reserve_shared(ring, lane_of_this_cpu(ring), patience, body_size, now, reservation)) return;
 
-  std::byte* out = reservation.body();
-  if (gives_name) [[unlikely]] {
-    out = ring::store(ring::store(out, ring::Tag::name), thread.name);
-    if (!is_nested && in_place == nullptr) {
-      thread.named_in = ring.at(reservation.head.index()).data;
-      thread.named_generation = reservation.head.generation();
-    }
+  if (!is_nested) {
+    thread.named_in = lease.sub.data;
+    thread.named_generation = lease.head.generation();
+    const std::uint32_t cursor = process.timeline.uses_counter() ? draft.channel + 1 : 0;
+    short_cut = {&process, cursor, lease, instant, {}, 0};
   }
+  std::byte* out = reservation.body();
+  if (gives_name) out = ring::store(ring::store(out, ring::Tag::name), thread.name);
   out = draft.store_head(out);
   if (in_place != nullptr) [[unlikely]] {
     lay_out_slots(out, draft, in_place->slots);
@@ -86,6 +156,7 @@ bool write_own(Process& process, const Draft& draft, ring::Patience patience) no
   ring::OwnLane& lane = thread.seat->lanes[draft.channel];
   lookback_v1_cursor& cursor = thread.seat->cursors[draft.channel + 1];
   lookback_detail_set_state(&cursor, LOOKBACK_DETAIL_CLOSED);
+  if (short_cut.cursor == draft.channel + 1) short_cut.cursor = 0;
   if (thread.name_checks < 2 && lane.seq() != 0) check_name_again(lane);
   const auto size = static_cast<std::uint32_t>(draft.size + sizeof(std::uint32_t));
   const auto outcome =
@@ -98,7 +169,7 @@ bool write_own(Process& process, const Draft& draft, ring::Patience patience) no
     return false;
   }
   lookback_detail_set_state(&cursor, process.timeline.uses_counter()
-                                         ? std::uint32_t{LOOKBACK_DETAIL_OPEN}
+                                         ? std::uint8_t{LOOKBACK_DETAIL_OPEN}
                                          : ring::OwnLane::kIdle);
   return true;
 }
@@ -119,6 +190,7 @@ bool write_own(Process& process, const Draft& draft, ring::Patience patience) no
   if (!is_nested && in_place == nullptr) {
     const bool may_have_lane =
         process.rings[draft.channel].channel().lane_policy == ring::LanePolicy::own;
+    if (thread.seq[draft.channel] % ShortCut::kPeriod == 0) thread.seat_delay = 0;
     if ((has_lane || (may_have_lane && take_own_lane(process, draft.channel))) &&
         write_own(process, draft, patience)) {
       return;
@@ -160,8 +232,9 @@ bool fits(const ring::Ring& ring, const Draft& draft) noexcept {
   }
   draft.parts = {parts, count};
   draft.measure();
-  if (!fits(process.rings[draft.channel], draft))
+  if (!fits(process.rings[draft.channel], draft)) {
     return write_loss(process, draft.channel, ring::Cause::too_big);
+  }
   place_slowly(process, draft, call.in_place);
 }
 
@@ -218,8 +291,10 @@ std::span<const Part> filtered_parts(const Call& call) noexcept {
   Process* const process = current_process();
   if (process == nullptr) return false;
   const BoundSite site = look_up(*process, call.site);
-  if (site.state.is_plain())
-    return write_accepted(*process, call, *site.type, site.state.channel(), nullptr);
+  if (site.state.is_plain()) {
+    return write_by_short_cut(site.state, call) ||
+           write_accepted(*process, call, *site.type, site.state.channel(), nullptr);
+  }
   if (!site.state.is_on()) return false;
 
   const ring::Entry* const entry = process->catalog().at(site.state.plan());
@@ -246,3 +321,9 @@ bool write(const Call& call) noexcept { return write_call(call); }
   if (caller == nullptr) caller = __builtin_return_address(0);
   return lookback::runtime::write_call({*site, {parts, count}, caller}) ? 1 : 0;
 }
+
+unsigned char* lookback_v1_reserve(uint32_t word, uint32_t size) noexcept {
+  return reinterpret_cast<unsigned char*>(lookback::runtime::take_short_cut({word}, size));
+}
+
+void lookback_v1_commit() noexcept { lookback::runtime::leave_short_cut(); }

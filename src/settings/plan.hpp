@@ -81,11 +81,18 @@ inline Binding bind(const filter::Name& name, const ring::TypeView& type,
 }
 
 // Null if the catalog is full.
-inline ring::Entry* intern_plan(const ring::Catalog& catalog, const Decision& decision,
-                                const ring::TypeView& type, const std::byte* entry_body) noexcept {
+[[gnu::noinline]] inline ring::Entry* intern_plan(const ring::Catalog& catalog,
+                                                  const Decision& decision,
+                                                  const ring::TypeView& type,
+                                                  const std::byte* entry_body) noexcept {
+  // The command may overwrite the rules meanwhile, and what was verified must not change.
+  std::byte copy[filter::kMaxProgramSize];
+  const ring::Bytes code(copy, std::min(decision.program.size(), sizeof copy));
+  std::copy_n(decision.program.begin(), code.size(), copy);
+
   Plan plan{decision.contexts, decision.channel, 0, 0, 0};
   Binding bindings[filter::kMaxNames] = {};
-  const std::optional<filter::Program> program = filter::verify(decision.program);
+  const std::optional<filter::Program> program = filter::verify(code);
   if (program) {
     plan.has_filter = 1;
     plan.names = static_cast<std::uint8_t>(std::min(program->name_count(), filter::kMaxNames));
@@ -101,7 +108,7 @@ inline ring::Entry* intern_plan(const ring::Catalog& catalog, const Decision& de
   return catalog.intern(ring::EntryKind::plan, [&](ring::Packer& out) {
     out.put(plan);
     for (std::size_t index = 0; index < plan.names; ++index) out.put(bindings[index]);
-    if (plan.has_filter != 0) out.put_bytes(decision.program);
+    if (plan.has_filter != 0) out.put_bytes(code);
   });
 }
 

@@ -33,7 +33,12 @@ struct Switch {
 
   [[nodiscard]] constexpr bool is_on() const noexcept { return bits > LOOKBACK_DETAIL_OFF; }
   [[nodiscard]] constexpr bool is_plain() const noexcept { return (bits & 0xF'0000) != 0; }
-  [[nodiscard]] constexpr unsigned channel() const noexcept { return (bits >> 16 & 15) - 1; }
+  [[nodiscard]] constexpr unsigned cursor() const noexcept { return bits >> 16 & 15; }
+  [[nodiscard]] constexpr unsigned channel() const noexcept { return cursor() - 1; }
+  [[nodiscard]] constexpr ring::TypeId type() const noexcept {
+    return static_cast<ring::TypeId>(bits & 0xFFFF);
+  }
+  [[nodiscard]] constexpr std::uint32_t inline_limit() const noexcept { return bits >> 20; }
   [[nodiscard]] constexpr ring::EntryOffset plan() const noexcept {
     return ring::EntryOffset{((bits & 0xFFFF) | (bits >> 20) << 16) * 8};
   }
@@ -60,9 +65,13 @@ inline ring::Bytes current_rules(ring::Header& header) noexcept {
   std::byte* const half = rules_half(header, version);
   const std::size_t size = rules.size() + more.size();
   if (size > ring::kRulesSize || (size != 0 && !ring::back(half, size))) return false;
+  // Tells whoever still reads that half, even if the last caller died before it refreshed.
+  header.settings_version.fetch_add(1);
   std::copy(more.begin(), more.end(), std::copy(rules.begin(), rules.end(), half));
+  LOOKBACK_TEST_POINT("rules.written");
   header.rules_size[version % 2].store(static_cast<std::uint32_t>(size));
   header.rules_version.store(version);
+  LOOKBACK_TEST_POINT("rules.current");
   return true;
 }
 

@@ -76,9 +76,9 @@ enum { LOOKBACK_DETAIL_CLOSED = 0, LOOKBACK_DETAIL_OPEN = 1 };
 
 /* A thread's place in its own lane of one channel. */
 struct __attribute__((aligned(64))) lookback_v1_cursor {
-  uint32_t state;  /* closed while a record is written, which sends nested writers elsewhere */
+  uint8_t state;   /* closed while a record is written, which sends nested writers elsewhere */
+  uint32_t limit;  /* in bytes */
   uint64_t commit; /* records << 32 | bytes */
-  uint64_t limit;  /* in bytes */
   uint64_t base_ticks;
   uint64_t window; /* ticks after base_ticks that a record can express */
   unsigned char* data;
@@ -109,6 +109,12 @@ LOOKBACK_API int lookback_v1_resolve(struct lookback_v1_site* site) LOOKBACK_NOE
 LOOKBACK_API int lookback_v1_write(struct lookback_v1_site* site,
                                    const struct lookback_v1_part* parts, size_t count,
                                    const void* caller) LOOKBACK_NOEXCEPT;
+
+/* A short cut into a shared lane, for a switch whose cursor isn't 0 and values within its inline
+ * limit. Returns where `size` bytes of values go, after which lookback_v1_commit is due; or null.
+ */
+LOOKBACK_API unsigned char* lookback_v1_reserve(uint32_t word, uint32_t size) LOOKBACK_NOEXCEPT;
+LOOKBACK_API void lookback_v1_commit(void) LOOKBACK_NOEXCEPT;
 
 LOOKBACK_API __attribute__((format(printf, 2, 3))) void lookback_v1_printf(
     struct lookback_v1_site* site, const char* format, ...) LOOKBACK_NOEXCEPT;

@@ -91,13 +91,16 @@ static LOOKBACK_DETAIL_INLINE size_t lookback_detail_fixed(struct lookback_v1_pa
 
 static LOOKBACK_DETAIL_INLINE unsigned char* lookback_detail_store(unsigned char* out,
                                                                    struct lookback_v1_part part) {
+  size_t size = part.size;
   if (part.unit == 0) {
     __builtin_memcpy(out, &part.as.bits, part.size);
     return out + part.size;
   }
   __builtin_memcpy(out, &part.size, LOOKBACK_DETAIL_LENGTH_SIZE);
   out += LOOKBACK_DETAIL_LENGTH_SIZE;
-  if (part.as.data) __builtin_memcpy(out, part.as.data, part.size);
+  /* Knowing that the size is small, GCC would copy with `rep movs`, which is slow to start. */
+  if (!__builtin_constant_p(size)) __asm__("" : "+r"(size));
+  if (part.as.data) __builtin_memcpy(out, part.as.data, size);
   return out + part.size;
 }
 
@@ -117,7 +120,7 @@ struct lookback_detail_record {
 
 /* Only this thread and its signal handlers use a cursor, so ordering the compiler is enough. */
 static LOOKBACK_DETAIL_INLINE void lookback_detail_set_state(struct lookback_v1_cursor* cursor,
-                                                             uint32_t state) {
+                                                             uint8_t state) {
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   __atomic_store_n(&cursor->state, state, __ATOMIC_RELAXED);
   __atomic_signal_fence(__ATOMIC_SEQ_CST);

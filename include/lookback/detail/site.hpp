@@ -110,8 +110,23 @@ struct Collect {
 
 // One copy for each list of types keeps the sites themselves small.
 template <class... Values>
-LOOKBACK_DETAIL_HIDDEN __attribute__((noinline, cold, no_instrument_function)) bool
-write_in_library(lookback_v1_site* site, Values... values) noexcept {
+LOOKBACK_DETAIL_HIDDEN __attribute__((noinline, no_instrument_function)) bool write_in_library(
+    lookback_v1_site* site, Values... values) noexcept {
+#ifndef LOOKBACK_DETAIL_NO_INLINE_PATH
+  Measure size{0, 0};
+  (values.each_part(size), ...);
+  if (const std::uint32_t word = lookback_detail_switch(site);
+      (word & 0xF0000) != 0 && size.varying <= word >> 20) {
+    if (const Store start{
+            lookback_v1_reserve(word, static_cast<std::uint32_t>(size.fixed + size.varying))};
+        start.out != nullptr) {
+      [[maybe_unused]] Store store = start;
+      (values.each_part(store), ...);
+      lookback_v1_commit();
+      return true;
+    }
+  }
+#endif
   constexpr std::size_t kCount = Group<Values...>::kPartCount;
   static_assert(kCount <= LOOKBACK_DETAIL_MAX_PARTS, "Lookback: an event has at most 128 values");
   Part parts[kCount + 1];
