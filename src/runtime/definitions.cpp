@@ -224,9 +224,11 @@ int lookback_commit(lookback_reservation* reservation) noexcept {
   const auto open = lookback::ring::load<OpenRecord>(reservation);
   if (open.process == nullptr || this_thread.reservations == 0) return EINVAL;
   *reservation = {};
-  --this_thread.reservations;
   // After a fork the record is the parent's to commit.
   if (open.process == existing_process())
     commit_shared(open.reservation, this_thread.tid, open.seq);
+  // Until here, a signal handler must not wait for this record's sub-buffer.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  --this_thread.reservations;
   return 0;
 }
