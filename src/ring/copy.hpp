@@ -133,6 +133,24 @@ inline Copy copy(const Ring& ring, const Sighting& seen, std::uint32_t from,
   return result;
 }
 
+// Changes whenever a record in the sub-buffer is committed, which in a shared lane no counter
+// shows.
+inline std::uint64_t progress_of(const Ring& ring, const Sighting& seen) noexcept {
+  const bool is_settled = seen.state.phase() == Phase::full &&
+                          seen.sub.descriptor->unfinished.load(std::memory_order_relaxed) == 0;
+  std::uint64_t progress = seen.fill.bits ^ seen.state.with(seen.state.phase()).bits << 20;
+  if (!seen.is_shared() || is_settled) return progress;
+  [[maybe_unused]] const Speculation only_a_hint;
+  const Claim free_space = Claim::free_space(ring.nonce(), short_generation(seen.state));
+  for (std::uint32_t at = sizeof(Opening); at < ring.sub_buffer_size();) {
+    const Claim claim{claim_at(seen.sub.data + at).load(std::memory_order_relaxed)};
+    if (!claim.is_claim_on(free_space) || claim.size() == 0) break;
+    if (claim.committed()) ++progress;
+    at += claim.size();
+  }
+  return progress;
+}
+
 // What a copy of a buffer stores for each sub-buffer.
 inline std::uint64_t checksum_of(const Sighting& seen, const Copy& copied,
                                  const std::byte* bytes) noexcept {

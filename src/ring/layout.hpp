@@ -188,9 +188,9 @@ struct alignas(64) Descriptor {
   std::atomic<Fill> fill;  // own lanes: what is committed. Shared lanes: a hint of what is reserved
   Word64 first_seq;
   Word32 lane;
-  Word32 released_at;  // the channel's count of leases
-  Word32 unfinished;   // shared lanes: the first record still open when it was closed, or 0
-  std::uint32_t reserved;
+  Word32 released_at;      // the channel's count of leases
+  Word32 unfinished;       // shared lanes: the first record still open when it was closed, or 0
+  Word32 records;          // shared lanes: once it is full
   std::uint64_t checksum;  // in a copy
 };
 

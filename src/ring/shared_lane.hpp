@@ -79,6 +79,7 @@ namespace detail {
   if (records == 0) return cancel_lease(ring, lease.sub);
   // Pairs with: look_at(Lane) [stored].
   raise_to(lease.lane->stored, stored);
+  descriptor.records.store(records, std::memory_order_relaxed);
   descriptor.unfinished.store(find_unfinished(ring, lease.sub, sizeof(Opening)),
                               std::memory_order_relaxed);
   end_lease(ring, lease.sub);
