@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <lookback/schema.hpp>
+#include <lookback/stack.hpp>
 
 namespace lookback {
 
@@ -43,7 +44,7 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
-// A view. What it points to, except `type`, lasts until its source is read again.
+// A view. What it points to, except `type` and `stack`, lasts until its source is read again.
 struct Record {
   const EventType* type = nullptr;  // from intern()
   const Origin* origin = nullptr;
@@ -54,6 +55,7 @@ struct Record {
   ByteView fields{};                   // the values of type->fields, already validated
   bool truncated = false;              // a value was cut short
   std::optional<Duration> duration{};  // of an `end` whose `begin` was read
+  const Stack* stack = nullptr;        // from intern(); null unless type->has_stack, or if damaged
 };
 
 // What a record of Kind::lost says. The records went missing between its time and `until`.

@@ -90,6 +90,7 @@ struct EventType {
   std::uint32_t line = 0;
   std::vector<Field> context{};
   std::vector<Field> fields{};
+  bool has_stack = false;  // see Record::stack
 
   // Set by intern(): small and dense, so that per-type state can live in a vector.
   std::uint32_t index = 0;

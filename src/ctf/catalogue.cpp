@@ -32,13 +32,15 @@ Catalogue::Catalogue(std::filesystem::path folder)
       trace_id_(random_id()),
       manifest_(mark_unfinished(folder_)),
       classes_file_(folder_ / kClassesFile),
-      metadata_(folder_ / kMetadataFile) {
+      metadata_(folder_ / kMetadataFile),
+      stacks_(folder_ / kStacksFile) {
   classes_file_.append(model::bytes_of(classes_header_line(trace_id_)));
   metadata_.append(model::bytes_of(tsdl_preamble()));
 }
 
 std::uint64_t Catalogue::bytes_written() const {
-  std::uint64_t total = manifest_.size() + classes_file_.size() + metadata_.size();
+  std::uint64_t total =
+      manifest_.size() + classes_file_.size() + metadata_.size() + stacks_.size().value_or(0);
   for (const auto& files : stream_files_) {
     for (const AppendFile& file : files) total += file.size();
   }
@@ -66,6 +68,7 @@ void Catalogue::finish() {
       .trace_id = trace_id_,
       .metadata_checksum = InputFile(metadata_.path()).checksum_all().value_or(0),
       .sizes = {{kMetadataFile, metadata_.size()}, {kClassesFile, classes_file_.size()}}};
+  if (const auto size = stacks_.size()) manifest.sizes[kStacksFile] = *size;
   for (auto& files : stream_files_) {
     for (AppendFile& file : files) {
       manifest.sizes[file.path().filename().string()] = file.size();

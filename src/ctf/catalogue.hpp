@@ -34,6 +34,8 @@ class Catalogue {
     return declare(*record.type, stream, record.truncated);
   }
 
+  StackTableWriter& stacks() { return stacks_; }
+
   AppendFile& add_stream_file(StreamClass stream);
 
   // Writes the manifest and unlocks the folder.
@@ -51,6 +53,7 @@ class Catalogue {
   AppendFile manifest_;
   AppendFile classes_file_;
   AppendFile metadata_;
+  StackTableWriter stacks_;
   std::array<std::deque<AppendFile>, 2> stream_files_;  // by StreamClass
   std::deque<EventClass> classes_;
   std::vector<std::array<const EventClass*, 4>> by_type_;  // by EventType::index and variant()

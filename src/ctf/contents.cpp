@@ -31,6 +31,17 @@ void read_classes(const std::filesystem::path& folder, bool finished, Contents& 
   }
 }
 
+void read_stacks(const std::filesystem::path& folder, bool finished, Contents& contents) {
+  InputFile file(folder / kStacksFile);
+  const std::optional<std::string> bytes = file.read_all();
+  if (!bytes) return;  // the manifest, or each record with a stack, tells of that
+  StackTable& stacks = contents.classes.stacks;
+  stacks = parse_stacks(model::bytes_of(*bytes));
+  if (stacks.damaged || (finished && stacks.ends_short)) {
+    contents.damage.push_back(file.path().string() + " is damaged; later stacks are left out");
+  }
+}
+
 // Gives the size of the file, if it is there.
 std::optional<std::uint64_t> check_size(const std::filesystem::path& path, std::uint64_t listed,
                                         Contents& contents) {
@@ -49,7 +60,8 @@ void check_listed_files(const std::filesystem::path& folder, const Manifest& man
                         Contents& contents) {
   for (const auto& [name, listed] : manifest.sizes) {
     const bool is_stream = is_stream_file_name(name);
-    if (!is_stream && name != kMetadataFile && name != kClassesFile) continue;
+    if (!is_stream && name != kMetadataFile && name != kClassesFile && name != kStacksFile)
+      continue;
     const std::filesystem::path path = folder / name;
     const std::optional<std::uint64_t> size = check_size(path, listed, contents);
     if (size && is_stream) contents.streams.push_back({path, *size, *size != listed});
@@ -86,6 +98,7 @@ Contents read_contents(const std::filesystem::path& folder) {
     contents.streams = stream_files_in(folder);
   }
   read_classes(folder, finished, contents);
+  read_stacks(folder, finished, contents);
 
   std::optional<std::uint64_t>& trace_id = contents.classes.trace_id;
   if (manifest && !trace_id) trace_id = manifest->trace_id;

@@ -12,15 +12,17 @@ EventClass::EventClass(std::uint32_t id, const EventType& type, StreamClass stre
       stream_(stream),
       truncated_(truncated),
       shows_format_(type.kind == Kind::log && !type.format.empty()),
-      plain_(!truncated && !shows_format_ && type.pairing == Pairing::none &&
+      plain_(!truncated && !shows_format_ && type.pairing == Pairing::none && !type.has_stack &&
              type.context.empty() && fields_.is_fixed()) {}
 
-void EventClass::encode(const Record& record, model::ByteBuffer& out) const {
+void EventClass::encode(const Record& record, StackTableWriter& stacks,
+                        model::ByteBuffer& out) const {
   const std::size_t mask_at = out.size();
   if (truncated_) out.put(std::uint64_t{0});
   if (type_->pairing == Pairing::thread) out.put(static_cast<std::uint32_t>(record.span));
   if (type_->pairing == Pairing::id) out.put(record.span);
   if (shows_format_) out.put(std::uint8_t{0});
+  if (type_->has_stack) out.put(stacks.number_of(record.stack));
 
   CutMask cuts;
   context_.encode(record.context, out, cuts);
@@ -39,6 +41,7 @@ bool EventClass::decode_parts(Cursor& in, DecodeScratch& scratch, Record& record
   if (type_->pairing == Pairing::id && !in.take(record.span)) return false;
   std::uint8_t format = 0;
   if (shows_format_ && !in.take(format)) return false;
+  if (type_->has_stack && !in.take(scratch.stack)) return false;
 
   CutMask cuts(mask);
   return context_.decode(in, scratch.context, cuts, record.context) &&

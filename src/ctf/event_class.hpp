@@ -1,8 +1,8 @@
 // One event type as one kind of stream stores it. The body of an event is
 //
-//   | truncated u64 | span u32 or id u64 | format u8 | context values | field values |
+//   | truncated u64 | span u32 or id u64 | format u8 | stack u32 | context values | field values |
 //
-// where the first three are there only for the classes that need them.
+// where the first four are there only for the classes that need them.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,7 @@
 #include "ctf/cursor.hpp"
 #include "ctf/layout.hpp"
 #include "ctf/payload_codec.hpp"
+#include "ctf/stack_table.hpp"
 #include "model/bytes.hpp"
 
 namespace lookback::ctf {
@@ -20,6 +21,7 @@ namespace lookback::ctf {
 struct DecodeScratch {
   model::ByteBuffer context;
   model::ByteBuffer fields;
+  std::uint32_t stack = 0;  // its number in the StackTable
 };
 
 class EventClass {
@@ -37,13 +39,14 @@ class EventClass {
   // Whether the body is the record's fields as they are.
   [[nodiscard]] bool is_plain() const { return plain_; }
 
-  void encode(const Record& record, model::ByteBuffer& out) const;
+  void encode(const Record& record, StackTableWriter& stacks, model::ByteBuffer& out) const;
 
-  // Sets all of `record` but its origin, time and seq. False if the bytes are malformed.
+  // Sets all of `record` but its origin, time, seq and stack. False if the bytes are malformed.
   bool decode(Cursor& in, DecodeScratch& scratch, Record& record) const {
     record.type = type_;
     record.truncated = truncated_;
     record.span = 0;
+    scratch.stack = 0;
     record.context = {};
     return plain_ ? in.take_bytes(fields_.fixed_size(), record.fields)
                   : decode_parts(in, scratch, record);

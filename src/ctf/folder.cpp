@@ -145,7 +145,7 @@ void remove_trace(const fs::path& folder) {
     if (is_ctf_file_name(name)) remove_file(folder / name);
   }
   // Last, so that a removal that is interrupted leaves something that is still known as a trace.
-  for (const char* name : {kManifestFile, kUnfinishedFile, kClassesFile}) {
+  for (const char* name : {kStacksFile, kManifestFile, kUnfinishedFile, kClassesFile}) {
     remove_file(folder / name);
   }
   ::rmdir((folder / kSidecarFolder).c_str());

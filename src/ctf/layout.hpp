@@ -26,6 +26,7 @@ inline constexpr std::uint64_t kFormatVersion = 1;
 inline constexpr const char* kMetadataFile = "metadata";
 inline constexpr const char* kSidecarFolder = "lookback";
 inline constexpr const char* kClassesFile = "lookback/classes";
+inline constexpr const char* kStacksFile = "lookback/stacks";
 inline constexpr const char* kUnfinishedFile = "lookback/unfinished";  // becomes the manifest
 inline constexpr const char* kManifestFile = "lookback/manifest";
 

@@ -18,7 +18,7 @@ std::size_t MixedStreams::write(const Record& record) {
   }
   bodies_.append(last_origin_bytes_.bytes());
   bodies_.put(record.seq.value_or(kNoSeq));
-  event_class.encode(record, bodies_);
+  event_class.encode(record, catalogue_.stacks(), bodies_);
 
   events_.push_back({.place = {.time = model::nanoseconds_of(record.time),
                                .thread = std::uint64_t{origin.pid} << 32 | origin.tid,

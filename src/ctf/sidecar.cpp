@@ -95,7 +95,8 @@ std::unique_ptr<EventClass> class_in(const Json& object) {
                  .file = text_at(object, "file"),
                  .line = object.at("line").get<std::uint32_t>(),
                  .context = std::move(*context),
-                 .fields = std::move(*fields)};
+                 .fields = std::move(*fields),
+                 .has_stack = object.value("has_stack", false)};
   if (!model::is_sound(type)) return nullptr;
   return std::make_unique<EventClass>(object.at("id").get<std::uint32_t>(), intern(std::move(type)),
                                       object.at("stream").get<StreamClass>(),
@@ -137,7 +138,8 @@ std::string class_line(const EventClass& event_class) {
                   {"file", escaped(type.file)},
                   {"line", type.line},
                   {"context", json_of(type.context)},
-                  {"fields", json_of(type.fields)}});
+                  {"fields", json_of(type.fields)},
+                  {"has_stack", type.has_stack}});
 }
 
 Classes parse_classes(std::string_view text, const std::filesystem::path& folder) {

@@ -23,6 +23,7 @@ struct Classes {
   std::optional<std::uint64_t> trace_id;           // unless its line is damaged
   std::vector<std::unique_ptr<EventClass>> by_id;  // null where a line is damaged
   std::size_t damaged_lines = 0;                   // a last line without its end is not counted
+  StackTable stacks;                               // from a file of its own
 };
 
 // Throws Error, naming `folder`, if the format is newer.

@@ -24,7 +24,14 @@ class StreamReader final : public Source {
     return nullptr;
   }
 
-  [[nodiscard]] std::vector<std::string> damage() const override { return scanner_.damage(); }
+  [[nodiscard]] std::vector<std::string> damage() const override {
+    std::vector<std::string> all = scanner_.damage();
+    if (stacks_missing_ != 0) {
+      all.push_back(stream_.path.string() + ": the stacks of " + std::to_string(stacks_missing_) +
+                    " records are missing from " + kStacksFile);
+    }
+    return all;
+  }
 
   std::optional<Extent> extent() override {
     std::optional<Extent> whole;
@@ -71,7 +78,13 @@ class StreamReader final : public Source {
     } else if (!decode_writer()) {
       return false;
     }
-    return event_class->decode(in_, scratch_, record_);
+    if (!event_class->decode(in_, scratch_, record_)) return false;
+    record_.stack = nullptr;
+    if (scratch_.stack != 0) {
+      record_.stack = classes_.stacks.find(scratch_.stack);
+      if (record_.stack == nullptr) ++stacks_missing_;
+    }
+    return true;
   }
 
   bool decode_header(std::uint32_t& id) {
@@ -115,6 +128,7 @@ class StreamReader final : public Source {
   Cursor in_;
   std::int64_t time_ = 0;
   std::uint64_t next_seq_ = 0;
+  std::uint64_t stacks_missing_ = 0;
   ByteView stored_origin_;  // the bytes in body_ that origin_ came from
 
   Origin origin_;

@@ -66,7 +66,7 @@ class ThreadStreams {
       stream.writer.add_event(event_class.id(), time, record.fields);
     } else {
       stream.writer.add_event(event_class.id(), time, {});
-      event_class.encode(record, buffer);
+      event_class.encode(record, catalogue_.stacks(), buffer);
     }
     const std::size_t after = buffer.size();
     if (after >= options_.packet_size) [[unlikely]] {

@@ -246,6 +246,7 @@ std::string context_lines(const EventClass& event_class, const std::vector<Field
   if (event_class.shows_format()) {
     add(fmt::format("enum : u8 {{ {} = 0 }}", string_literal(type.format)), "format");
   }
+  if (type.has_stack) add("u32", "stack");
   return lines + member_lines(context, std::move(names), 4);
 }
 

@@ -12,6 +12,7 @@
 #include "export/caches.hpp"
 #include "export/digits.hpp"
 #include "export/escape.hpp"
+#include "model/profiling.hpp"
 #include "model/render.hpp"
 
 namespace lookback::exporting {
@@ -105,6 +106,15 @@ void append_origin_members(ByteBuffer& out, const Origin& origin) {
   if (!origin.channel.empty()) append_text_member(out, "channel", origin.channel);
 }
 
+void append_json_stack(ByteBuffer& out, const Stack* stack) {
+  out.append(R"(,"stack":[)");
+  for (const Stack* at = stack; at != nullptr; at = at->caller) {
+    if (at != stack) out.put(',');
+    append_json_string(out, at->frame->function);
+  }
+  out.put(']');
+}
+
 // What all records of one type have in common.
 struct TypeJson {
   explicit TypeJson(const EventType& type) {
@@ -149,7 +159,10 @@ class JsonPrinter::Lines {
       out.append(R"(,"context":)");
       append_json_object(out, context_of(record));
     }
-    if (record.truncated) out.append(R"(,"truncated":true)");
+    if (record.type->has_stack) append_json_stack(out, record.stack);
+    if (record.truncated || (record.stack != nullptr && record.stack->truncated)) {
+      out.append(R"(,"truncated":true)");
+    }
     if (record.seq) {
       out.append(R"(,"seq":)");
       append_number(out, *record.seq);
@@ -207,6 +220,8 @@ class JsonPrinter::Lines {
       message_.clear();
       model::append_message(message_, record);
       append_text_member(out, "message", message_);
+    } else if (type.kind == Kind::sched) {
+      append_text_member(out, "state", model::text_in(record, "state"));
     } else if (type.kind == Kind::lost) {
       const Loss loss = loss_of(record);
       out.append(R"(,"count":)");

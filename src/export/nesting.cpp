@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/profiling.hpp"
+
 namespace lookback::exporting {
 namespace {
 
@@ -23,7 +25,7 @@ std::size_t Nesting::track(const Record& record) {
   Stack& stack = *last_stack_;
   const EventType& type = *record.type;
   // Ends may be among the lost, and would otherwise indent all that follows.
-  if (type.kind == Kind::lost) stack.clear();
+  if (type.kind == Kind::lost && !model::is_from_kernel(record)) stack.clear();
   const std::size_t depth = stack.size();
   if (type.pairing != Pairing::thread) return depth;
 

@@ -17,12 +17,14 @@
 #include "export/digits.hpp"
 #include "export/nesting.hpp"
 #include "export/text_value.hpp"
+#include "model/profiling.hpp"
 #include "model/render.hpp"
 
 namespace lookback::exporting {
 namespace {
 
 constexpr std::size_t kThreadNameWidth = 15;  // the kernel's limit
+constexpr std::size_t kFramesShown = 6;
 
 // Terminal attributes, or empty strings.
 struct Palette {
@@ -107,8 +109,9 @@ class TextPrinter::Lines {
     } else {
       append_event(record, type);
     }
+    if (record.stack != nullptr) append_stack(*record.stack);
     if (!record.type->context.empty()) append_context(record);
-    if (!record.origin->channel.empty()) {
+    if (!record.origin->channel.empty() && !model::is_from_kernel(record)) {
       out.append("  @");
       append_for_terminal(out, record.origin->channel);
     }
@@ -190,6 +193,27 @@ class TextPrinter::Lines {
       out.append(" over ");
       append_rounded(out, loss.until - record.time);
     }
+    out.append(palette_.reset);
+  }
+
+  // "  parse (lexer.cpp:40) < compile < main"
+  void append_stack(const Stack& stack) {
+    model::ByteBuffer& out = output_.buffer();
+    out.append("  ");
+    append_for_terminal(out, stack.frame->function);
+    out.append(palette_.faint);
+    if (const std::string_view file = stack.frame->file; !file.empty()) {
+      out.append(" (");
+      append_for_terminal(out, file.substr(file.rfind('/') + 1));
+      out.append(fmt::format(":{})", stack.frame->line));
+    }
+    const Stack* at = stack.caller;
+    for (std::size_t shown = 1; at != nullptr && shown < kFramesShown; at = at->caller, ++shown) {
+      out.append(" < ");
+      append_for_terminal(out, at->frame->function);
+    }
+    if (at != nullptr) out.append(" < ...");
+    if (stack.truncated) out.append(" < [truncated]");
     out.append(palette_.reset);
   }
 

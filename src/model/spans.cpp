@@ -7,6 +7,8 @@
 
 #include "model/bytes.hpp"
 
+#include "model/profiling.hpp"
+
 namespace lookback::model {
 namespace {
 
@@ -203,7 +205,7 @@ class SpanPairer::OpenSpans {
  public:
   void observe(Record& record) {
     if (record.type->kind == Kind::lost) {
-      losses_.note(record);
+      if (!is_from_kernel(record)) losses_.note(record);
     } else if (record.type->pairing == Pairing::thread) {
       pair(by_thread_, record);
     } else if (record.type->pairing == Pairing::id) {
