@@ -60,8 +60,8 @@ std::optional<ring::FieldView> find_field(ring::List fields, std::string_view pa
   }
 }
 
-inline Binding bind(const filter::Name& name, const ring::TypeView& type,
-                    const std::byte* entry_body) noexcept {
+inline Binding binding_of(const filter::Name& name, const ring::TypeView& type,
+                          const std::byte* entry_body) noexcept {
   using Source = Binding::Source;
   constexpr Source kBuiltins[] = {Source::missing, Source::name,  Source::pid,
                                   Source::tid,     Source::level, Source::missing};
@@ -97,7 +97,7 @@ inline Binding bind(const filter::Name& name, const ring::TypeView& type,
     plan.has_filter = 1;
     plan.names = static_cast<std::uint8_t>(std::min(program->name_count(), filter::kMaxNames));
     for (std::size_t index = 0; index < plan.names; ++index) {
-      bindings[index] = bind(program->name(index), type, entry_body);
+      bindings[index] = binding_of(program->name(index), type, entry_body);
       if (bindings[index].source == Binding::Source::context) plan.filter_reads_contexts = 1;
     }
   }
