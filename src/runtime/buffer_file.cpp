@@ -1,52 +1,30 @@
 #include "runtime/buffer_file.hpp"
 
-#include <sys/utsname.h>
-
 #include <array>
 
 #include "ring/files.hpp"
 #include "ring/geometry.hpp"
 #include "runtime/folder.hpp"
+#include "runtime/identity.hpp"
 #include "runtime/reaper.hpp"
+#include "runtime/warning.hpp"
 
 namespace lookback::runtime {
 namespace {
 
 constexpr std::uint64_t kSwitchesSize = ring::kDirectoryOffset - ring::kSwitchesOffset;
 
-std::uint64_t hash_of(std::array<std::uint64_t, 3> words) noexcept {
-  return ring::checksum(std::as_bytes(std::span(words)), ring::kMagic);
+// That of this process or of an ancestor. A child that has lost the right to open the file can
+// still say here that it isn't being recorded.
+std::atomic<ring::Control*> latest_control;
+
+bool is_held(const ring::Control& control) noexcept {
+  return (control.link.holder.load() & FUTEX_TID_MASK) != 0;
 }
 
-// When the process started, in the kernel's ticks. An exec doesn't change it.
-std::optional<std::uint64_t> start_time() noexcept {
-  char bytes[512];
-  std::string_view status = File(AT_FDCWD, "/proc/self/stat", O_RDONLY).read(bytes);
-  // The name in parentheses may hold anything. The start time is the 20th field after it.
-  status = filter::slice(status, status.rfind(')') + 1, status.size());
-  std::string_view field;
-  for (int count = 0; count < 20; ++count) {
-    filter::take(status, ' ');
-    field = filter::take_while(status, [](char c) { return c != ' '; });
-  }
-  return filter::parse_size(field);
-}
-
-void identify(ring::Identity& identity) noexcept {
-  identity.pid = static_cast<std::uint32_t>(getpid());
-  identity.created = ring::read_clock();
-  identity.epoch_offset = ring::read_clock(CLOCK_REALTIME) - identity.created;
-  struct stat space {};
-  identity.pid_namespace = stat("/proc/self/ns/pid", &space) == 0 ? space.st_ino : 0;
-  identity.nonce =
-      hash_of({static_cast<std::uint64_t>(identity.created.count()), identity.pid_namespace,
-               static_cast<std::uint64_t>(syscall(SYS_gettid))});
-  identity.process =
-      hash_of({identity.pid, identity.pid_namespace, start_time().value_or(identity.nonce)});
-  const char* const name = program_invocation_short_name;
-  ring::set_text(identity.name, name != nullptr ? name : "");
-  if (utsname machine{}; uname(&machine) == 0)
-    ring::set_text(identity.host, ring::text_in(machine.nodename));
+void count_failure(ring::Control& control, int error) noexcept {
+  control.last_error.store(static_cast<std::uint32_t>(error));
+  control.failures.fetch_add(1);
 }
 
 std::string_view explain(int error) noexcept {
@@ -59,6 +37,9 @@ std::string_view explain(int error) noexcept {
     case ENOSPC:
     case EFAULT:
       return "is full; recording into this process's memory";
+    case EMFILE:
+    case ENFILE:
+      return "can't be opened with no free descriptor; recording into this process's memory";
     case EFBIG:
       return "can't hold the buffer under RLIMIT_FSIZE; recording into this process's memory";
     case ENOMEM:
@@ -100,6 +81,7 @@ bool BufferFile::create(const Configuration& configuration) noexcept {
 // The buffer goes where the recorder looks: beside its control file.
 void BufferFile::join_recorder(const Path& control) noexcept {
   const File file(AT_FDCWD, control.c_str(), O_RDWR | O_NOFOLLOW);
+  control_error_ = file ? 0 : errno;
   struct stat status {};
   if (!file || fstat(file.fd(), &status) != 0 ||
       static_cast<std::size_t>(status.st_size) < sizeof(ring::Control)) {
@@ -110,11 +92,10 @@ void BufferFile::join_recorder(const Path& control) noexcept {
   if (start == MAP_FAILED) return;
   auto* const mapped = static_cast<ring::Control*>(start);
   if (mapped->magic != ring::Control::kControlMagic || mapped->version != ring::kVersion ||
-      (mapped->link.holder.load() & FUTEX_TID_MASK) == 0) {
+      !is_held(*mapped)) {
     munmap(start, sizeof(ring::Control));
     return;
   }
-  madvise(start, sizeof(ring::Control), MADV_DONTFORK);
   control_ = mapped;
   const std::size_t slash = control.view().rfind('/');
   folder_.add(filter::slice(control.view(), 0, slash));
@@ -212,12 +193,17 @@ void BufferFile::tidy_folder() noexcept {
   }
 }
 
+void BufferFile::leave_control_to_children() const noexcept {
+  if (control_ != nullptr) latest_control.store(control_);
+}
+
 void BufferFile::report_failure(const Configuration& configuration) const noexcept {
-  if (error_ == 0) return;
-  if (control_ != nullptr) {
-    control_->last_error.store(static_cast<std::uint32_t>(error_));
-    control_->failures.fetch_add(1);
-  } else if (!configuration.folder.empty()) {
+  if (ring::Control* const inherited = latest_control.load();
+      inherited != nullptr && control_error_ != 0) {
+    count_failure(*inherited, control_error_);
+  } else if (error_ != 0 && control_ != nullptr) {
+    count_failure(*control_, error_);
+  } else if (error_ != 0 && !configuration.folder.empty()) {
     warn("buffer folder", folder_.view(), explain(error_));
   }
 }

@@ -21,6 +21,7 @@ class BufferFile {
 
   // Things that can wait until this buffer is the process's one.
   void tidy_folder() noexcept;
+  void leave_control_to_children() const noexcept;
   void report_failure(const Configuration& configuration) const noexcept;
 
   // At a clean exit. The mapping stays, since other threads may still record.
@@ -50,6 +51,7 @@ class BufferFile {
   void* extra_page_;  // holds the lock of a file, or sets private memory apart
   ring::Control* control_;
   int error_;
+  int control_error_;  // why the control file could not be opened
   bool has_earlier_buffers_;
   FileName control_name_;
   FileName name_;  // empty if there is no file

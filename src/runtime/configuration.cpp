@@ -4,6 +4,7 @@
 
 #include "ring/files.hpp"
 #include "runtime/system.hpp"
+#include "runtime/warning.hpp"
 
 namespace lookback::runtime {
 namespace {
@@ -67,6 +68,8 @@ class Configurer {
     if (read("LOOKBACK_PANIC")) {
       if (const auto count = filter::parse_size(value_)) {
         to_.panic = static_cast<std::uint32_t>(std::min<std::uint64_t>(*count, kMostPanicRecords));
+      } else if (choose(value_, {kOff})) {
+        to_.panic = 0;
       } else {
         refuse(value_, "is not a number of events");
       }
@@ -125,8 +128,10 @@ class Configurer {
         folder.front() != '/' && here && syscall(SYS_getcwd, here.get(), sizeof(Path)) > 0) {
       to_.folder.add(here.get()).add('/');
     }
-    // With a slash at its end, a symbolic link would be followed.
-    while (folder.size() > 1 && folder.back() == '/') folder.remove_suffix(1);
+    // With "/" or "/." at its end, a symbolic link would be followed.
+    while (folder.size() > 1 && (folder.ends_with('/') || folder.ends_with("/."))) {
+      folder.remove_suffix(1);
+    }
     to_.folder.add(folder);
   }
 

@@ -5,11 +5,19 @@
 namespace lookback::runtime {
 namespace {
 
+// The umask may take away what the owner needs.
+bool make_folder(const char* path) noexcept {
+  if (mkdir(path, 0700) != 0) return false;
+  if (struct stat made{}; lstat(path, &made) == 0 && (made.st_mode & 0700) != 0700)
+    chmod(path, 0700);
+  return true;
+}
+
 void make_folders(std::string_view path) noexcept {
   const Scratch<Path> prefix;
   for (std::size_t at = 0; prefix && at < path.size(); ++at) {
     prefix->add(path[at]);
-    if (at + 1 == path.size() || path[at + 1] == '/') mkdir(prefix->c_str(), 0700);
+    if (at + 1 == path.size() || path[at + 1] == '/') make_folder(prefix->c_str());
   }
 }
 
@@ -19,7 +27,7 @@ File open_own_folder(const Path& path) noexcept {
   constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
   File folder(AT_FDCWD, path.c_str(), kFlags);
   if (!folder && errno == ENOENT) {
-    if (mkdir(path.c_str(), 0700) != 0 && errno == ENOENT &&
+    if (!make_folder(path.c_str()) && errno == ENOENT &&
         !path.view().starts_with(ring::kDefaultFolderPrefix)) {
       make_folders(path.view());
     }

@@ -7,6 +7,7 @@
 #include "ring/decode.hpp"
 #include "runtime/panic_text.hpp"
 #include "runtime/thread.hpp"
+#include "runtime/warning.hpp"
 
 namespace lookback::runtime {
 namespace {

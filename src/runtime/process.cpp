@@ -6,9 +6,11 @@
 #include "ring/sanitizer.hpp"
 #include "runtime/contexts.hpp"
 #include "runtime/exit.hpp"
+#include "runtime/identity.hpp"
 #include "runtime/modules.hpp"
 #include "runtime/panic.hpp"
 #include "runtime/thread.hpp"
+#include "runtime/warning.hpp"
 #include "settings/switches.hpp"
 
 namespace lookback::runtime {
@@ -118,6 +120,7 @@ Process* announce(Process& process) noexcept {
 void finish_setting_up(Process& process) noexcept {
   const Configuration& configuration = *process.configuration;
   process.buffer.report_failure(configuration);
+  process.buffer.leave_control_to_children();
   if (configuration.panic != 0) install_panic_handlers();
   if (configuration.prefault) prefault(process);
   describe_modules(process);
@@ -127,6 +130,7 @@ void finish_setting_up(Process& process) noexcept {
 
 void in_forked_child() noexcept {
   const ring::KeepErrno keep;
+  note_owner_of_memory();
   Process* const parent = the_process.load();
   if (parent == nullptr) return;
   if (parent->stage.load() != Process::Stage::wiped) {
@@ -141,6 +145,8 @@ void in_forked_child() noexcept {
 [[gnu::constructor(101)]] void on_load() noexcept {
   const ring::KeepErrno keep;
   remember_control_variable();
+  remember_stderr();
+  note_owner_of_memory();
   make_thread_key();
   stay_loaded();
   watch_for_exit();

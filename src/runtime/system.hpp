@@ -117,21 +117,4 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
-// Call it with signals blocked: it takes back the SIGPIPE or SIGXFSZ that it may cause.
-inline void write_to_stderr(std::string_view text) noexcept {
-  if (syscall(SYS_write, STDERR_FILENO, text.data(), text.size()) >= 0) return;
-  if (errno != EPIPE && errno != EFBIG) return;
-  const std::uint64_t caused = 1ULL << ((errno == EPIPE ? SIGPIPE : SIGXFSZ) - 1);
-  const timespec now{};
-  syscall(SYS_rt_sigtimedwait, &caused, nullptr, &now, sizeof caused);
-}
-
-// Says "lookback: WHERE: 'ITEM' CAUSE". Only for a mistake in what the user asked for.
-inline void warn(std::string_view where, std::string_view item, std::string_view cause) noexcept {
-  Text<512> line;
-  line.add("lookback: ").add(where).add(": '").add_escaped(item);
-  line.cut_to(256);
-  write_to_stderr(line.add("' ").add(cause).add('\n').view());
-}
-
 }  // namespace lookback::runtime

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
+#include "runtime/identity.hpp"
 #include "runtime/panic.hpp"
 #include "runtime/scoped_contexts.hpp"
 
@@ -116,7 +117,7 @@ bool watch_thread() noexcept {
   thread.seat = nullptr;
   update_cursors();
   thread.named_in = nullptr;
-  thread.tid = static_cast<std::uint32_t>(syscall(SYS_gettid));
+  thread.tid = own_tid(process.pid);
   thread.name = read_name();
   thread.name_checks = thread.seat_delay = 0;
   std::fill(std::begin(thread.seq), std::end(thread.seq), 0);
