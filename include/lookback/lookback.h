@@ -30,9 +30,11 @@
 
 /* Not an enum constant: Clang takes a compound literal in one to be at file scope. */
 #define LOOKBACK_DETAIL_TAG_OF(n) ((int)sizeof(lookback_tag_##n) - 1)
-#define LOOKBACK_DETAIL_DECLARE_TAG(key, value, n)               \
-  typedef char lookback_tag_##n[LOOKBACK_DETAIL_TAG(value) + 1]; \
-  _Static_assert(LOOKBACK_DETAIL_TAG_OF(n) != 0, "Lookback can't record the type of " key);
+#define LOOKBACK_DETAIL_DECLARE_TAG(key, value, n)                                            \
+  typedef char lookback_tag_##n[LOOKBACK_DETAIL_TAG(value) + 1];                              \
+  _Static_assert(LOOKBACK_DETAIL_TAG_OF(n) != 0, "Lookback cannot record the type of " key);  \
+  _Static_assert(!lookback_is_counter || LOOKBACK_DETAIL_TAG_OF(n) <= LOOKBACK_TYPE_DURATION, \
+                 "Lookback: the value of a counter must be a number");
 #define LOOKBACK_DETAIL_DECLARE_TYPE(key, value, n) LOOKBACK_DETAIL_TYPE(LOOKBACK_DETAIL_TAG_OF(n)),
 #define LOOKBACK_DETAIL_DECLARE_PART(key, value, n) \
   const struct lookback_v1_part lookback_part_##n = \
@@ -44,6 +46,7 @@
 #define LOOKBACK_DETAIL_NAME_PART(key, value, n) , lookback_part_##n
 
 #define LOOKBACK_DETAIL_SITE(kind, level, text, each, ...)                      \
+  enum { lookback_is_counter = (int)(kind) == (int)LOOKBACK_KIND_COUNTER };     \
   each(LOOKBACK_DETAIL_DECLARE_TAG,                                             \
        __VA_ARGS__) static const struct lookback_v1_type lookback_types[] = {   \
       each(LOOKBACK_DETAIL_DECLARE_TYPE, __VA_ARGS__) LOOKBACK_DETAIL_TYPE(0)}; \
@@ -101,16 +104,18 @@
     if (lookback_detail_is_on(&lookback_site)) lookback_v1_printf(&lookback_site, __VA_ARGS__); \
   } while (0)
 
+/* Volatile, because in a register it would draw -Wclobbered in a function that calls setjmp. */
 struct lookback_detail_span {
   struct lookback_v1_site* end;
-  uint32_t number; /* 0 if the span isn't recorded */
+  volatile uint32_t number; /* 0 if the span isn't recorded */
 };
 
 static LOOKBACK_DETAIL_INLINE void lookback_detail_end_span(
     const struct lookback_detail_span* span) {
+  const uint32_t number = span->number;
   int written;
-  if (span->number == 0) return;
-  LOOKBACK_DETAIL_WRITE(written, span->end, span->number, 4U, LOOKBACK_DETAIL_PAIRS, ~);
+  if (number == 0) return;
+  LOOKBACK_DETAIL_WRITE(written, span->end, number, 4U, LOOKBACK_DETAIL_PAIRS, ~);
   (void)written;
 }
 
@@ -134,12 +139,12 @@ static LOOKBACK_DETAIL_INLINE void lookback_detail_end_span(
         lookback_begun;                                                                      \
       })
 
-static LOOKBACK_DETAIL_INLINE void lookback_detail_end_context(const uint32_t* mark) {
+static LOOKBACK_DETAIL_INLINE void lookback_detail_end_context(const volatile uint32_t* mark) {
   lookback_v1_pop_context(*mark);
 }
 
 #define LOOKBACK_DETAIL_SCOPED_CONTEXT(n, text, value)                                \
-  const uint32_t LOOKBACK_DETAIL_JOIN(lookback_context_, n)                           \
+  const volatile uint32_t LOOKBACK_DETAIL_JOIN(lookback_context_, n)                  \
       __attribute__((cleanup(lookback_detail_end_context), unused)) = __extension__({ \
         LOOKBACK_DETAIL_SITE(LOOKBACK_DETAIL_CONTEXT, LOOKBACK_LEVEL_INFO, text,      \
                              LOOKBACK_DETAIL_PAIRS, ~, "a context", value);           \

@@ -155,7 +155,8 @@ auto snapshot(const Path& path) noexcept -> decltype(snapshot(path.c_str())) {
     }                                                                                       \
   } while (false)
 
-// One declaration of both a class and its object, so that it is one statement.
+// One declaration of both a class and its object, so that it is one statement. Its member is
+// volatile because in a register it would draw -Wclobbered in a function that calls setjmp.
 #define LOOKBACK_DETAIL_SPAN(n, level, text, ...)                \
   LOOKBACK_DETAIL_SPAN_AS(LOOKBACK_DETAIL_JOIN(LookbackSpan, n), \
                           LOOKBACK_DETAIL_JOIN(lookback_span_, n), level, text, __VA_ARGS__)
@@ -163,7 +164,7 @@ auto snapshot(const Path& path) noexcept -> decltype(snapshot(path.c_str())) {
   const struct tag {                                                                      \
     LOOKBACK_DETAIL_DESCRIBE(LOOKBACK_DETAIL_SPAN_BEGIN, level, text)                     \
     LOOKBACK_DETAIL_INLINE ~tag() { ::lookback::detail::end_span<tag>(lookback_number); } \
-    std::uint32_t lookback_number;                                                        \
+    volatile std::uint32_t lookback_number;                                               \
   } object {                                                                              \
     LOOKBACK_DETAIL_IS_ON(tag, false, LOOKBACK_DETAIL_PAIRS, __VA_ARGS__)                 \
     ? ::lookback::detail::begin_span<tag>(                                                \
@@ -178,7 +179,7 @@ auto snapshot(const Path& path) noexcept -> decltype(snapshot(path.c_str())) {
   const struct tag {                                                             \
     LOOKBACK_DETAIL_DESCRIBE(LOOKBACK_DETAIL_CONTEXT, LOOKBACK_LEVEL_INFO, text) \
     LOOKBACK_DETAIL_INLINE ~tag() { lookback_v1_pop_context(lookback_mark); }    \
-    std::uint32_t lookback_mark;                                                 \
+    volatile std::uint32_t lookback_mark;                                        \
   } object {                                                                     \
     ::lookback::detail::push_context<tag>(value)                                 \
   }

@@ -44,13 +44,15 @@
   default: LOOKBACK_DETAIL_IS_POINTER(value) ? LOOKBACK_TYPE_POINTER                           \
            : LOOKBACK_DETAIL_IS_BIT_FIELD(value) ? LOOKBACK_TYPE_I64 : 0)
 
+/* A value of the wrong type has been reported already, and is passed over. */
 #define LOOKBACK_DETAIL_PART(value, tag) __extension__ _Generic((value),                       \
   LOOKBACK_DETAIL_NUMBERS(LOOKBACK_DETAIL_READER_CASE)                                         \
   LOOKBACK_DETAIL_WRAPPERS(LOOKBACK_DETAIL_WRAPPED_READER_CASE)                                \
   char*: lookback_detail_from_text, const char*: lookback_detail_from_text,                    \
   default: __builtin_choose_expr(LOOKBACK_DETAIL_IS_POINTER(value),                            \
                                  lookback_detail_from_pointer,                                 \
-                                 lookback_detail_from_signed))((value), tag)
+                                 lookback_detail_from_signed))(                                \
+  __builtin_choose_expr((tag) != 0, (value), 0), tag)
 
 #define LOOKBACK_DETAIL_ELEMENT_CODE(data) \
   _Generic(*(data), LOOKBACK_DETAIL_NUMBERS(LOOKBACK_DETAIL_CODE_CASE) default: 0)

@@ -56,7 +56,8 @@ template <class T>
 using Element = Plain<decltype(any<const T&>().data()[any<const T&>().size()])>;
 
 template <class T>
-inline constexpr bool kIsNumber = std::is_arithmetic_v<T> && sizeof(T) <= 8;
+inline constexpr bool kIsNumber = sizeof(std::conditional_t<std::is_arithmetic_v<T>, T, char[9]>) <=
+                                  8;
 
 template <class T>
 constexpr std::uint8_t code_of() {
@@ -272,9 +273,11 @@ LOOKBACK_DETAIL_INLINE auto capture(const Argument& value) {
     }
   } else if constexpr (std::is_function_v<T>) {
     return capture(&value);
+  } else if constexpr (kIsNumber<T>) {
+    return Scalar<T>{value};
   } else if constexpr (std::is_arithmetic_v<T>) {
     static_assert(kIsNumber<T>, "Lookback: a number has at most 64 bits; cast it");
-    return Scalar<T>{value};
+    return Scalar<double>{0};
   } else if constexpr (std::is_enum_v<T>) {
     return Enumeration<T>{{static_cast<std::underlying_type_t<T>>(value)}};
   } else if constexpr (std::is_same_v<T, const char*> || std::is_same_v<T, char*>) {

@@ -1,6 +1,6 @@
 /* With LOOKBACK_DISABLE each function does nothing, so that no library is needed. */
-#ifndef LOOKBACK_DETAIL_NOTHING_H
-#define LOOKBACK_DETAIL_NOTHING_H
+#ifndef LOOKBACK_DETAIL_DISABLED_H
+#define LOOKBACK_DETAIL_DISABLED_H
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -11,6 +11,7 @@ LOOKBACK_API int lookback_start(const struct lookback_options* options) LOOKBACK
 LOOKBACK_API int lookback_snapshot(const char* path) LOOKBACK_NOEXCEPT { return 0; }
 LOOKBACK_API int lookback_define(const struct lookback_definition* definition,
                                  struct lookback_event** event) LOOKBACK_NOEXCEPT {
+  __builtin_memset(event, 0, sizeof *event);
   return 0;
 }
 LOOKBACK_API int lookback_is_enabled(struct lookback_event* event) LOOKBACK_NOEXCEPT { return 0; }
