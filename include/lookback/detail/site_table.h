@@ -43,6 +43,7 @@ __asm__(
     ".weak __stop_lookback_sites\n\t.hidden __stop_lookback_sites");
 
 extern LOOKBACK_DETAIL_HIDDEN struct lookback_v1_module lookback_detail_module;
+/* NOLINTNEXTLINE(misc-definitions-in-headers): it is weak */
 __attribute__((weak)) struct lookback_v1_module lookback_detail_module = {
     lookback_detail_sites_begin, lookback_detail_sites_end, 0};
 
