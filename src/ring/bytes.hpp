@@ -97,7 +97,7 @@ class Packer {
   explicit Packer(std::span<std::byte> room) noexcept : room_(room) {}
 
   void put_bytes(Bytes bytes) noexcept {
-    if (!bytes.empty() && size_ + bytes.size() <= room_.size()) {
+    if (!bytes.empty() && fits() && bytes.size() <= room_.size() - size_) {
       std::memcpy(&room_[size_], bytes.data(), bytes.size());
     }
     size_ += bytes.size();

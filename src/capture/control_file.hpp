@@ -1,0 +1,45 @@
+// The file through which `record` reaches the processes that are born under it.
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <optional>
+
+#include "capture/buffer.hpp"
+#include "capture/link_hold.hpp"
+
+namespace lookback::capture {
+
+class ControlFile {
+ public:
+  // Makes it in the buffer folder. Throws Error if that can't be used.
+  ControlFile(ring::Mode mode, ring::Bytes rules);
+  ControlFile(const ControlFile&) = delete;
+  ControlFile& operator=(const ControlFile&) = delete;
+  ~ControlFile();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] ring::Control& shared() const {
+    return *reinterpret_cast<ring::Control*>(mapping_->mapping().data());
+  }
+  [[nodiscard]] bool is_parent_of(const Buffer& buffer) const;
+
+  struct Parent {
+    std::uint32_t pid;
+    ring::Mode mode;
+  };
+
+  // The `record` that the buffer was born under, if that is still running.
+  static std::optional<Parent> parent_of(const Buffer& buffer);
+  // Its control file, mapped for writing; or an empty mapping.
+  static os::Mapping map_parent_of(const Buffer& buffer);
+
+ private:
+  std::filesystem::path path_;
+  os::Descriptor file_;
+  std::atomic<bool> faulted_{false};
+  std::optional<GuardedMapping> mapping_;
+  std::optional<LinkHold> hold_;
+};
+
+}  // namespace lookback::capture

@@ -1,0 +1,78 @@
+// The lanes of some buffers as one stream, in the order in which records were written.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "capture/buffer_feed.hpp"
+#include "capture/lane_decoder.hpp"
+
+namespace lookback::capture {
+
+class LaneMerge {
+ public:
+  // All times get the first buffer's offset to the epoch, so that a step of the wall clock between
+  // two of them can't change their order.
+  explicit LaneMerge(const Buffers& buffers);
+  // Reads the same as `other`, from which nothing has been read.
+  LaneMerge(const LaneMerge& other);
+  LaneMerge& operator=(const LaneMerge&) = delete;
+
+  // Takes in what is new. A live buffer is copied at once, and a dead one as it is read.
+  void look();
+  // Whether every process had ended before the latest look.
+  [[nodiscard]] bool has_ended() const { return has_ended_; }
+
+  const Record* next();
+
+  // A record from the latest look may have an earlier one that only the next look will find, in a
+  // lane that was looked at first. This gives only those for which that can't be.
+  const Record* next_settled();
+  [[nodiscard]] bool holds_records();
+
+  // Of the latest record.
+  [[nodiscard]] ring::Nanos written_at() const { return heap_.front()->decoder.written_at(); }
+
+  // Once everything is read: where each lane of the buffer at `index` has been read to.
+  [[nodiscard]] std::vector<LanePosition> positions(std::size_t index) const;
+
+  [[nodiscard]] std::vector<std::string> damage() const;
+
+ private:
+  struct Lane {
+    Lane(LaneFeed& from, Provenance& provenance, std::uint64_t key, std::size_t rank);
+    bool advance();
+
+    LaneFeed* feed;
+    LaneDecoder decoder;
+    std::size_t order;  // among records of equal time
+    Parcel parcel{};
+    const Record* head = nullptr;
+  };
+
+  struct Member {
+    Member(BufferFeed from, ring::Nanos epoch_offset);
+
+    BufferFeed feed;
+    Provenance provenance;
+    std::map<std::uint64_t, Lane> lanes{};
+    bool has_ended = false;
+  };
+
+  void gather();
+  void step();
+
+  std::list<Member> members_;
+  std::vector<Lane*> heap_;
+  std::size_t lane_count_ = 0;
+  std::size_t settled_ = 0;  // lanes in the heap whose head is from an earlier look
+  std::uint64_t round_ = 0;
+  bool needs_gathering_ = false;
+  bool top_was_given_ = false;
+  bool has_ended_ = false;
+};
+
+}  // namespace lookback::capture

@@ -1,0 +1,50 @@
+#include "capture/readiness.hpp"
+
+#include <sys/eventfd.h>
+
+#include "capture/buffer_feed.hpp"
+#include "capture/pace.hpp"
+#include "os/error.hpp"
+
+namespace lookback::capture {
+
+Readiness::Readiness(Buffers buffers)
+    : buffers_(std::move(buffers)), event_(eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!event_) os::fail("can't make a descriptor to poll");
+  thread_ = std::thread([this] { watch(); });
+}
+
+Readiness::~Readiness() {
+  {
+    const std::lock_guard lock(mutex_);
+    is_stopping_ = true;
+  }
+  stop_.notify_one();
+  thread_.join();
+}
+
+std::uint64_t Readiness::activity() const {
+  std::uint64_t sum = 0;
+  for (const auto& buffer : buffers_)
+    sum = sum * 31 + activity_of(*buffer) + (buffer->is_alive() ? 1 : 0);
+  return sum;
+}
+
+void Readiness::settle(std::uint64_t seen) {
+  const std::lock_guard lock(mutex_);
+  eventfd_t count = 0;
+  eventfd_read(event_.get(), &count);
+  is_ready_ = false;
+  seen_ = seen;
+}
+
+void Readiness::watch() {
+  std::unique_lock lock(mutex_);
+  while (!stop_.wait_for(lock, Pace::kLongest, [this] { return is_stopping_; })) {
+    if (is_ready_ || activity() == seen_) continue;
+    is_ready_ = true;
+    eventfd_write(event_.get(), 1);
+  }
+}
+
+}  // namespace lookback::capture
