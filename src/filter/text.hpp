@@ -19,6 +19,14 @@ constexpr std::string_view slice(std::string_view text, std::size_t begin,
   return {text.data() + begin, end - begin};
 }
 
+constexpr bool starts_with(std::string_view text, std::string_view start) noexcept {
+  return text.size() >= start.size() && slice(text, 0, start.size()) == start;
+}
+
+constexpr bool ends_with(std::string_view text, std::string_view end) noexcept {
+  return text.size() >= end.size() && slice(text, text.size() - end.size(), text.size()) == end;
+}
+
 // Removes from `text`, and returns, its longest prefix of characters that satisfy `wanted`.
 template <class Predicate>
 constexpr std::string_view take_while(std::string_view& text, Predicate wanted) noexcept {

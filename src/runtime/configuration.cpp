@@ -129,7 +129,7 @@ class Configurer {
       to_.folder.add(here.get()).add('/');
     }
     // With "/" or "/." at its end, a symbolic link would be followed.
-    while (folder.size() > 1 && (folder.ends_with('/') || folder.ends_with("/."))) {
+    while (folder.size() > 1 && (folder.ends_with('/') || filter::ends_with(folder, "/."))) {
       folder.remove_suffix(1);
     }
     to_.folder.add(folder);

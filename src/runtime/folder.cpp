@@ -1,5 +1,6 @@
 #include "runtime/folder.hpp"
 
+#include "filter/text.hpp"
 #include "ring/files.hpp"
 
 namespace lookback::runtime {
@@ -28,7 +29,7 @@ File open_own_folder(const Path& path) noexcept {
   File folder(AT_FDCWD, path.c_str(), kFlags);
   if (!folder && errno == ENOENT) {
     if (!make_folder(path.c_str()) && errno == ENOENT &&
-        !path.view().starts_with(ring::kDefaultFolderPrefix)) {
+        !filter::starts_with(path.view(), ring::kDefaultFolderPrefix)) {
       make_folders(path.view());
     }
     const int cause = errno;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "filter/text.hpp"
 #include "ring/files.hpp"
 #include "runtime/folder.hpp"
 
@@ -15,8 +16,8 @@ constexpr std::size_t kCrowd = 128;
 constexpr int kReadFlags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
 
 bool is_same_process(std::string_view name, std::string_view own_name) noexcept {
-  return name != own_name && name.ends_with(ring::kBufferSuffix) &&
-         name.starts_with(std::string_view(own_name.data(), own_name.rfind('-') + 1));
+  return name != own_name && filter::ends_with(name, ring::kBufferSuffix) &&
+         filter::starts_with(name, std::string_view(own_name.data(), own_name.rfind('-') + 1));
 }
 
 std::uint64_t bytes_held(const struct stat& status) noexcept {
@@ -102,10 +103,10 @@ bool reap(const File& folder, std::string_view own_name, std::uint64_t nonce) no
   bool has_earlier = false;
   each_file(folder, [&](const char* name) {
     const std::string_view text = name;
-    if (text.starts_with("record-") && text.ends_with(ring::kControlSuffix)) {
+    if (filter::starts_with(text, "record-") && filter::ends_with(text, ring::kControlSuffix)) {
       remove_if_unlocked(folder, name);
     }
-    if (!text.ends_with(ring::kBufferSuffix) || text == own_name) return;
+    if (!filter::ends_with(text, ring::kBufferSuffix) || text == own_name) return;
     has_earlier = has_earlier || is_same_process(text, own_name);
     struct stat status {};
     if (++others <= kMostDeadBuffers &&
@@ -120,7 +121,8 @@ bool reap(const File& folder, std::string_view own_name, std::uint64_t nonce) no
   if (const Scratch<Graveyard> graveyard; graveyard) {
     each_file(folder, [&](const char* name) {
       const std::string_view text = name;
-      if (text.ends_with(ring::kBufferSuffix) && text.size() < sizeof(ring::Identity::control)) {
+      if (filter::ends_with(text, ring::kBufferSuffix) &&
+          text.size() < sizeof(ring::Identity::control)) {
         graveyard->consider(folder, name);
       }
     });
