@@ -25,6 +25,7 @@ endfunction()
 find_package(Threads REQUIRED)
 
 lookback_require(CLI11 libcli11-dev)
+lookback_require(Elfutils "libdw-dev;libelf-dev")
 lookback_require(fmt libfmt-dev)
 lookback_require(nlohmann_json nlohmann-json3-dev)
 lookback_require(xxHash libxxhash-dev)

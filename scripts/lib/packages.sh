@@ -4,7 +4,7 @@
 # shellcheck disable=SC2120  # further packages are optional
 install_build_packages() {
   install_packages g++ cmake ninja-build \
-    libcli11-dev libfmt-dev libxxhash-dev nlohmann-json3-dev "$@"
+    libcli11-dev libdw-dev libelf-dev libfmt-dev libxxhash-dev nlohmann-json3-dev "$@"
 }
 
 # shellcheck disable=SC2120  # further packages are optional

@@ -7,3 +7,13 @@ set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS LOOKBACK_VERSION="${PROJECT_VERSION}")
 set_target_properties(lookback_cli PROPERTIES
   OUTPUT_NAME lookback RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# The profiler. Its add-ons are found relative to the command, so that the prefix can be moved.
+target_sources(lookback_cli PRIVATE
+  addons.cpp doctor.cpp profile.cpp profile_text.cpp record_tracers.cpp)
+target_link_libraries(lookback_cli PRIVATE lookback_analysis lookback_profiler)
+add_dependencies(lookback_cli lookback_alloc lookback_locks)
+include(GNUInstallDirs)
+file(RELATIVE_PATH addon_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/lookback)
+set_source_files_properties(addons.cpp PROPERTIES
+  COMPILE_DEFINITIONS LOOKBACK_ADDON_FOLDER="${addon_folder}")

@@ -47,10 +47,12 @@ class Command {
 std::unique_ptr<Command> clean_command();
 std::unique_ptr<Command> clear_command();
 std::unique_ptr<Command> disable_command();
+std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> enable_command();
 std::unique_ptr<Command> list_command();
 std::unique_ptr<Command> mark_command();
 std::unique_ptr<Command> print_command();
+std::unique_ptr<Command> profile_command();
 std::unique_ptr<Command> ps_command();
 std::unique_ptr<Command> record_command();
 std::unique_ptr<Command> resize_command();

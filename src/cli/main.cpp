@@ -30,6 +30,8 @@ constexpr Verb kVerbs[] = {
      print_command},
     {"tail", "Show a process's history, then follow it",
      "tail 4121 --from now --filter 'level >= warn'", tail_command},
+    {"profile", "Show the hot functions and stacks", "profile trace --span job --top 10",
+     profile_command},
     {"ps", "List the running and dead processes that have a buffer", "ps", ps_command},
     {"list", "Show a process's channels and call sites", "list 4121", list_command},
     {"enable", "Switch call sites on", "enable 4121 'db.*' --filter 'rows > 100'", enable_command},
@@ -38,6 +40,7 @@ constexpr Verb kVerbs[] = {
     {"clear", "Forget a process's history", "clear 4121", clear_command},
     {"mark", "Put a note on a process's timeline", "mark 4121 'load test starts'", mark_command},
     {"clean", "Remove the buffers of dead processes", "clean", clean_command},
+    {"doctor", "Show what this machine allows, and how to get the rest", "doctor", doctor_command},
 };
 
 // Arguments are not left to CLI11, which takes a glob such as "-db.row" for an option.

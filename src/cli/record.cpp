@@ -13,6 +13,7 @@
 #include "cli/console.hpp"
 #include "cli/options.hpp"
 #include "cli/record_output.hpp"
+#include "cli/record_tracers.hpp"
 #include "cli/signals.hpp"
 #include "filter/compile.hpp"
 #include "ring/files.hpp"
@@ -35,6 +36,11 @@ void allow_many_descriptors() {
   }
 }
 
+std::uint32_t pid_to_trace(std::string_view process) {
+  if (const auto pid = capture::parse_pid(process)) return *pid;
+  throw UsageError(fmt::format("--pid: --sample and --sched need a pid, not '{}'", process));
+}
+
 class RecordCommand final : public Command {
  public:
   void declare(Parser& parser) override {
@@ -51,6 +57,7 @@ class RecordCommand final : public Command {
                            "Add cpu, thread, errno, caller, stack or cpu_time");
     parser.option("--channels", "TEXT", channels_,
                   "For a command: its channels, as in LOOKBACK_CHANNELS");
+    tracers_.declare(parser);
   }
 
   [[nodiscard]] int failure_status() const override {
@@ -79,6 +86,7 @@ class RecordCommand final : public Command {
     if (size_ && buffer_size_value("--size", *size_) == 0)
       throw UsageError("--size: a size of 0 would record nothing");
     (void)output_options_.rotation();
+    tracers_.check(!command_.empty());
     program_ = recording_filter(filter_);
     try {
       return pids_.empty() ? run_command(*mode) : attach(*mode);
@@ -96,6 +104,7 @@ class RecordCommand final : public Command {
       rules.add({settings::Action::toggle, globs});
     }
     if (filter_) rules.add({settings::Action::filter, "*", settings::kAnyChannel, 0, program_});
+    tracers_.add_rules(rules);
     rules.add_contexts(joined(contexts_));
     return rules;
   }
@@ -121,6 +130,7 @@ class RecordCommand final : public Command {
   int run_command(ring::Mode mode) {
     const capture::RuleList wanted = rules();
     std::vector<std::string> variables = geometry();
+    tracers_.add_variables(variables);
     find_program(command_.front());
     std::optional<capture::Recorder> recorder(std::in_place, mode);
     const std::filesystem::path control = recorder->await_births(wanted.bytes());
@@ -132,8 +142,8 @@ class RecordCommand final : public Command {
     std::optional<WakeOnSignals> waking(std::in_place, *recorder);
     Child child(command_, variables);
     allow_many_descriptors();
-    RecordOutput output(output_options_);
-    child.release();
+    RecordOutput output(output_options_, tracers_);
+    tracers_.release(child, *recorder);
     try {
       follow(child, *recorder, output);
       output.finish(*recorder);
@@ -182,6 +192,7 @@ class RecordCommand final : public Command {
     catch_stop_signals();
     capture::Recorder recorder(mode);
     capture::Buffers running;
+    std::vector<int> traced;
     const std::string pids = joined(pids_);
     for (std::string_view rest = pids; !rest.empty(); filter::take(rest, ',')) {
       const std::string_view name =
@@ -189,22 +200,30 @@ class RecordCommand final : public Command {
       // After --pid a number can only be a pid.
       const std::string process =
           (std::ranges::all_of(name, filter::is_digit) ? "pid:" : "") + std::string(name);
+      if (tracers_.uses_kernel()) {
+        const std::uint32_t pid = pid_to_trace(process);
+        traced.push_back(static_cast<int>(pid));
+        // The kernel's tracers need no buffer.
+        if (capture::mapped_buffers(pid, capture::Access::read).empty()) continue;
+      }
       const capture::Buffers buffers =
           capture::find_process(process, capture::Access::write, capture::Wanted::running);
       if (recorder.attach(buffers)) running.insert(running.end(), buffers.begin(), buffers.end());
     }
-    if (running.empty()) throw UsageError("--pid has an empty value");
-    check_against_sites(running, "*", std::nullopt, program_);
+    if (running.empty() && traced.empty()) throw UsageError("--pid has an empty value");
+    if (!running.empty()) check_against_sites(running, "*", std::nullopt, program_);
+    tracers_.attach(traced, recorder);
     std::list<capture::TemporarySettings> settings;
     for (const auto& buffer : running) {
       settings.emplace_back(buffer, wanted,
                             size_ ? std::optional(size_value("--size", *size_)) : std::nullopt);
     }
-    RecordOutput output(output_options_);
+    RecordOutput output(output_options_, tracers_);
     const WakeOnSignals waking(recorder);
     recorder.step(output.sink(), 0s);
     say(fmt::format("recording to {}; Ctrl-C stops", output.folder().string()));
-    while (recorder.has_live_process() && !stop_request() && output.elapsed() < duration) {
+    while ((recorder.has_live_process() || tracers_.has_live_process()) && !stop_request() &&
+           output.elapsed() < duration) {
       recorder.step(output.sink(), duration - output.elapsed());
       output.update_progress();
     }
@@ -222,6 +241,7 @@ class RecordCommand final : public Command {
   Option filter_;
   std::vector<std::string> contexts_;
   Option channels_;
+  RecordTracers tracers_;
   std::vector<std::byte> program_;
 };
 

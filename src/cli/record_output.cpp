@@ -52,10 +52,11 @@ ctf::Rotation RecordOutputOptions::rotation() const {
   return rotation;
 }
 
-RecordOutput::RecordOutput(const RecordOutputOptions& options)
-    : folder_(options.folder ? std::filesystem::path(required("a value for -o", options.folder))
+RecordOutput::RecordOutput(const RecordOutputOptions& options, RecordTracers& tracers)
+    : tracers_(tracers),
+      folder_(options.folder ? std::filesystem::path(required("a value for -o", options.folder))
                              : dated_folder()),
-      writer_(open(options)),
+      writer_(tracers.with_names(open(options))),
       tally_(*writer_) {}
 
 std::unique_ptr<Sink> RecordOutput::open(const RecordOutputOptions& options) {
@@ -84,29 +85,31 @@ void RecordOutput::update_progress() {
 void RecordOutput::finish(capture::Recorder& recorder) {
   recorder.finish(tally_);
   writer_->finish();
-  std::string summary = fmt::format("recorded {} from {} in {}\n  trace    {} ({})",
-                                    capture::count_text(tally_.events(), "event"),
-                                    capture::count_text(recorder.process_count(), "process"),
-                                    capture::duration_text(elapsed()), folder_.string(),
-                                    capture::size_text(bytes_written_()));
+  const std::size_t processes = std::max(recorder.process_count(), tracers_.process_count());
+  std::string summary = fmt::format(
+      "recorded {} from {} in {}\n  trace    {} ({})",
+      capture::count_text(tally_.events(), "event"), capture::count_text(processes, "process"),
+      capture::duration_text(elapsed()), folder_.string(), capture::size_text(bytes_written_()));
   if (pieces_ != nullptr) {
     summary += fmt::format(", {}, of which the oldest {} removed",
                            capture::count_text(pieces_->pieces_written(), "piece"),
                            pieces_->pieces_removed());
   }
+  summary += tracers_.summary();
   summary += fmt::format(
-      "\n  losses   {}\n  blocked  {}\n  next     lookback print {}", losses_text(tally_.losses()),
+      "\n  losses   {}\n  blocked  {}\n  next     lookback {} {}", losses_text(tally_.losses()),
       recorder.blocked() == Duration(0)
           ? "writers never waited"
           : "writers waited " + capture::duration_text(recorder.blocked()) + " in all",
-      shell_word(folder_.string()));
+      tracers_.next_step(), shell_word(folder_.string()));
   say(summary);
   const std::vector<std::string> problems = recorder.problems();
   for (const std::string& problem : problems) say(problem);
-  if (tally_.events() == 0 && recorder.process_count() == 0 && problems.empty()) {
-    say("no process made a buffer: is the program linked with Lookback, and does it reach a call "
-        "site?");
-  }
+  if (tally_.events() != 0 || processes != 0 || !problems.empty()) return;
+  say(tracers_.uses_addons()
+          ? "nothing waited or was sampled. A static or set-uid program can't be preloaded into"
+          : "no process made a buffer: is the program linked with Lookback, and does it reach a "
+            "call site?");
 }
 
 }  // namespace lookback::cli

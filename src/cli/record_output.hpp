@@ -9,6 +9,7 @@
 #include "capture/recorder.hpp"
 #include "capture/tally.hpp"
 #include "cli/command.hpp"
+#include "cli/record_tracers.hpp"
 #include "ctf/rotation.hpp"
 
 namespace lookback::cli {
@@ -26,7 +27,7 @@ struct RecordOutputOptions {
 
 class RecordOutput {
  public:
-  explicit RecordOutput(const RecordOutputOptions& options);
+  RecordOutput(const RecordOutputOptions& options, RecordTracers& tracers);
 
   [[nodiscard]] Sink& sink() { return tally_; }
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
@@ -41,6 +42,7 @@ class RecordOutput {
  private:
   std::unique_ptr<Sink> open(const RecordOutputOptions& options);
 
+  const RecordTracers& tracers_;
   std::filesystem::path folder_;
   std::function<std::uint64_t()> bytes_written_;
   const ctf::RotatingWriter* pieces_ = nullptr;

@@ -1,0 +1,69 @@
+// Adds up records by thread and stack, in one pass.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+
+#include <lookback/record.hpp>
+
+namespace lookback::analysis {
+
+enum class View : std::uint8_t {
+  samples,
+  blocked,  // waits for locks, and other time off the CPU by the thread's own choice
+  alloc,    // all that was allocated
+  live,     // what was not freed by the end
+};
+
+enum class Unit : std::uint8_t { nanoseconds, bytes, events };
+
+struct Weight {
+  Weight& operator+=(const Weight& other) {
+    value += other.value;
+    count += other.count;
+    return *this;
+  }
+
+  std::uint64_t value = 0;  // in the profile's unit
+  std::uint64_t count = 0;  // of records
+};
+
+struct ThreadProfile {
+  std::string name;
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  std::unordered_map<const Stack*, Weight> stacks{};  // no key is null
+};
+
+struct LockWaits {
+  Weight waited;
+  std::uint64_t longest = 0;
+};
+
+struct Profile {
+  View view = View::samples;
+  Unit unit = Unit::nanoseconds;
+  std::string event;  // what was sampled
+  Weight total;
+  std::map<std::uint64_t, ThreadProfile> threads;
+  // By the lock and its holder, such as "mutex cache_lock" and "refill on thread 4121".
+  std::map<std::tuple<std::string, std::string>, LockWaits> locks;
+
+  bool has_records = false;     // of the kind that the view needs, inside the spans or not
+  std::uint64_t spans = 0;      // of the name asked for
+  std::uint64_t truncated = 0;  // records counted whose stack is cut short
+  std::uint64_t lost = 0;
+  std::uint64_t throttled = 0;
+};
+
+// Gives records in time order, and then null.
+using NextRecord = std::function<const Record*()>;
+
+// With a `span`, only what happens inside spans of that name counts.
+Profile collect_profile(const NextRecord& next, View view, const std::string& span);
+
+}  // namespace lookback::analysis

@@ -1,0 +1,50 @@
+#include "cli/addons.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include <lookback/record.hpp>
+
+namespace lookback::cli {
+namespace {
+
+std::string with_inherited(const char* name, const std::vector<std::string>& items) {
+  const char* const inherited = std::getenv(name);
+  const bool has_any = inherited != nullptr && *inherited != '\0';
+  return fmt::format("{}={}{}{}", name, fmt::join(items, ":"), has_any ? ":" : "",
+                     has_any ? inherited : "");
+}
+
+}  // namespace
+
+std::filesystem::path find_addon(std::string_view name) {
+  const std::string file = fmt::format("liblookback-{}.so", name);
+  std::error_code ignored;
+  const auto own_folder = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+  const auto installed = (own_folder / LOOKBACK_ADDON_FOLDER / file).lexically_normal();
+  for (const auto& path : {installed, own_folder.parent_path() / "lib/lookback" / file}) {
+    if (std::filesystem::exists(path, ignored)) return path;
+  }
+  throw Error(fmt::format("--{} needs {}, which is missing: install all of Lookback", name,
+                          installed.string()));
+}
+
+std::vector<std::string> preload_variables(const std::vector<std::filesystem::path>& addons) {
+  if (addons.empty()) return {};
+  const std::string folder = addons.front().parent_path().string();
+  if (folder.find_first_of(":;") != std::string::npos) {
+    throw Error(fmt::format(
+        "the loader can't preload from {}: move Lookback to a path without : or ;", folder));
+  }
+  // LD_PRELOAD is split at spaces too, and LD_LIBRARY_PATH is not.
+  const bool has_space = folder.find(' ') != std::string::npos;
+  std::vector<std::string> names;
+  names.reserve(addons.size());
+  for (const auto& addon : addons) names.push_back((has_space ? addon.filename() : addon).string());
+  std::vector<std::string> variables{with_inherited("LD_PRELOAD", names)};
+  if (has_space) variables.push_back(with_inherited("LD_LIBRARY_PATH", {folder}));
+  return variables;
+}
+
+}  // namespace lookback::cli

@@ -1,0 +1,17 @@
+// The libraries that `record` preloads for --locks and --alloc.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lookback::cli {
+
+// `name` is "locks" or "alloc". Throws Error if it is not where the command's own place says.
+std::filesystem::path find_addon(std::string_view name);
+
+// "NAME=VALUE" settings that put these in front of whatever is preloaded already.
+std::vector<std::string> preload_variables(const std::vector<std::filesystem::path>& addons);
+
+}  // namespace lookback::cli

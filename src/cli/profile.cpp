@@ -1,0 +1,137 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "analysis/tables.hpp"
+#include "capture/wording.hpp"
+#include "cli/console.hpp"
+#include "cli/options.hpp"
+#include "cli/profile_text.hpp"
+
+namespace lookback::cli {
+namespace {
+
+// By analysis::View and analysis::Grouping.
+using Choices = std::array<std::string_view, 4>;
+constexpr Choices kViews{"samples", "blocked", "alloc", "live"};
+constexpr Choices kGroupings{"function", "line", "module", "thread"};
+constexpr Choices kRecordedWith{"--sample 999", "--locks or --sched", "--alloc", "--alloc"};
+
+template <typename Enum>
+Enum choice_value(std::string_view option, const Option& text, const Choices& choices) {
+  const auto* const found = text ? std::ranges::find(choices, *text) : choices.begin();
+  if (found == choices.end()) {
+    throw UsageError(
+        fmt::format("{}: '{}' is not one of {}", option, *text, fmt::join(choices, ", ")));
+  }
+  return static_cast<Enum>(found - choices.begin());
+}
+
+class ProfileCommand final : public Command {
+ public:
+  void declare(Parser& parser) override {
+    parser.argument("SOURCE", source_, kSourceHelp);
+    parser.option("--view", "VIEW", view_, "samples (the default), blocked, alloc or live");
+    parser.option("--by", "KEY", grouping_, "function (the default), line, module or thread");
+    parser.option("--callers", "FUNCTION", callers_, "Show who calls this function");
+    parser.option("--callees", "FUNCTION", callees_, "Show what this function calls");
+    parser.option("--span", "NAME", span_, "Only what happens inside spans of this name");
+    parser.option("--diff", "SOURCE", base_, "Show the change since this earlier trace");
+    parser.flag("--folded", folded_, "One line a stack, for flame graph tools");
+    parser.option("--top", "N", top_, "The number of rows (25)");
+    selection_.declare(parser);
+  }
+
+  int run() override {
+    const auto view = choice_value<analysis::View>("--view", view_, kViews);
+    const auto grouping = choice_value<analysis::Grouping>("--by", grouping_, kGroupings);
+    const std::size_t top = top_ ? count_value("--top", *top_, 1) : 25;
+    if ((callers_ || callees_) && (folded_ || base_ || grouping != analysis::Grouping::function)) {
+      throw UsageError("--callers and --callees don't go with --folded, --diff or --by");
+    }
+    const analysis::Profile profile = read(source_, view);
+    const auto base = base_ ? std::optional(read(*base_, view)) : std::nullopt;
+    if (base && base->has_records && profile.has_records && base->event != profile.event) {
+      throw Error(fmt::format("{} has samples on {} and {} on {}, which don't compare", *base_,
+                              base->event, source_, profile.event));
+    }
+    if (folded_) {
+      write_out(folded_text(base ? &*base : nullptr, profile, grouping));
+    } else if (base) {
+      write_out(fmt::format("before: {}\nafter:  {}\n\n{}", profile_heading(*base),
+                            profile_heading(profile), changes_text(*base, profile, grouping, top)));
+    } else if (profile.has_records) {
+      write_out(profile_heading(profile) + '\n' + tables_of(profile, grouping, top));
+    }
+    return report_damage(damage_);
+  }
+
+ private:
+  analysis::Profile read(const std::string& source, analysis::View view) {
+    Reader reader = Reader::open(source, selection_.selection());
+    analysis::Profile profile =
+        analysis::collect_profile([&] { return reader.next(); }, view, span_.value_or(""));
+    for (const std::string& warning : reader.warnings()) say(warning);
+    for (std::string& sentence : reader.damage()) damage_.push_back(std::move(sentence));
+    say_what_is_missing(source, profile);
+    return profile;
+  }
+
+  void say_what_is_missing(const std::string& source, const analysis::Profile& profile) const {
+    const auto view = static_cast<std::size_t>(profile.view);
+    if (!profile.has_records) {
+      return say(
+          fmt::format("{} has nothing for the view '{}', which comes from 'lookback record {}'",
+                      source, kViews.at(view), kRecordedWith.at(view)));
+    }
+    if (span_ && profile.spans == 0) say(fmt::format("{} has no span named '{}'", source, *span_));
+    if (profile.lost != 0) {
+      say(fmt::format("{} lost {}, so its figures may be off", source,
+                      capture::count_text(profile.lost, "record")));
+    }
+    if (profile.throttled != 0) {
+      say(fmt::format("the kernel throttled the sampling of {}: use a lower rate", source));
+    }
+    // A few always are, at the start of each process.
+    if (profile.truncated * 20 > profile.total.count) {
+      say(fmt::format("{} of the {} stacks are truncated, so outer functions' totals are too low",
+                      capture::count_text(profile.truncated),
+                      capture::count_text(profile.total.count)));
+    }
+  }
+
+  [[nodiscard]] std::string tables_of(const analysis::Profile& profile, analysis::Grouping grouping,
+                                      std::size_t top) const {
+    if (profile.total.count == 0) return {};
+    std::string text;
+    const auto add = [&](const std::vector<analysis::Row>& rows, const char* role,
+                         const std::string& function) {
+      if (rows.empty()) throw Error(fmt::format("no stack has a function named '{}'", function));
+      text += '\n' + neighbours_text(profile, rows, fmt::format("{} OF {}", role, function), top);
+    };
+    if (callers_) add(analysis::callers_of(profile, *callers_), "CALLERS", *callers_);
+    if (callees_) add(analysis::callees_of(profile, *callees_), "CALLEES", *callees_);
+    if (!text.empty()) return text;
+    if (!profile.locks.empty()) text += '\n' + locks_text(profile, top);
+    return text + '\n' + ranking_text(profile, grouping, top);
+  }
+
+  std::string source_;
+  Option view_;
+  Option grouping_;
+  Option callers_;
+  Option callees_;
+  Option span_;
+  Option base_;
+  Option top_;
+  bool folded_ = false;
+  SelectionOptions selection_;
+  std::vector<std::string> damage_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> profile_command() { return std::make_unique<ProfileCommand>(); }
+
+}  // namespace lookback::cli

@@ -1,0 +1,25 @@
+# The add-ons that `record` preloads. src/cli/addons.cpp finds them relative to the command.
+include(GNUInstallDirs)
+set(addon_folder ${CMAKE_INSTALL_LIBDIR}/lookback)
+
+foreach(name IN ITEMS locks alloc)
+  set(target lookback_${name})
+  add_library(${target} MODULE addon.cpp ${name}.cpp)
+  lookback_configure(${target})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME lookback-${name} LIBRARY_OUTPUT_DIRECTORY ${lookback_BINARY_DIR}/lib/lookback
+    INSTALL_RPATH "$ORIGIN/.." CXX_VISIBILITY_PRESET hidden)
+  # A sanitizer interposes the same functions. Dynamic TLS and lazy binding would call them.
+  target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fasynchronous-unwind-tables
+    -ftls-model=initial-exec -fno-plt -fno-sanitize=all -U_GLIBCXX_ASSERTIONS -U_GLIBCXX_DEBUG)
+  target_link_libraries(${target} PRIVATE lookback_shared m ${CMAKE_DL_LIBS} Threads::Threads)
+  if(NOT LOOKBACK_SANITIZE)
+    set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
+    # An unwinder of its own shares no lock with the program's exceptions.
+    target_link_options(${target} PRIVATE -static-libgcc LINKER:--as-needed
+      LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,now)
+  endif()
+  if(LOOKBACK_INSTALL)
+    install(TARGETS ${target} LIBRARY DESTINATION ${addon_folder})
+  endif()
+endforeach()

@@ -1,0 +1,203 @@
+// `record --alloc`: allocations, sampled by bytes, and the end of each that was sampled.
+//
+// Every byte is as likely to be picked as any other: the gaps between picks are exponential. So an
+// allocation of `size` is picked with the chance p = 1 - exp(-size / mean), and stands for size /
+// p.
+#include <malloc.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <ctime>
+
+#include "preload/addon.hpp"
+
+namespace lookback::preload {
+namespace {
+
+constexpr lookback_field kAddressField = field("address", LOOKBACK_TYPE_POINTER);
+constexpr lookback_field kAllocFields[] = {kAddressField,
+                                           field("size", LOOKBACK_TYPE_U64),
+                                           field("weight", LOOKBACK_TYPE_U64),
+                                           field("followed", LOOKBACK_TYPE_BOOL),
+                                           kAddressesField,
+                                           kModulesField};
+constexpr lookback_field kFreeFields[] = {kAddressField};
+
+constinit Event allocated("lookback.alloc", LOOKBACK_KIND_EVENT, kAllocFields);
+constinit Event freed("lookback.free", LOOKBACK_KIND_EVENT, kFreeFields);
+
+// The sampled allocations that are live. Without locks, so that it is sound after a fork.
+class LiveSet {
+ public:
+  // False if there is no room.
+  bool add(const void* block) {
+    const std::size_t bucket = bucket_of(block);
+    if (!swap_in(bucket, nullptr, block)) return false;
+    std::atomic_ref(counts_[bucket]).fetch_add(1, std::memory_order_relaxed);
+    return true;
+  }
+
+  // Nearly every call ends at the count, which is small enough to stay in the cache.
+  bool remove(const void* block) {
+    const std::size_t bucket = bucket_of(block);
+    if (std::atomic_ref(counts_[bucket]).load(std::memory_order_relaxed) == 0 || block == nullptr ||
+        !swap_in(bucket, block, nullptr)) {
+      return false;
+    }
+    std::atomic_ref(counts_[bucket]).fetch_sub(1, std::memory_order_relaxed);
+    return true;
+  }
+
+ private:
+  static constexpr int kBucketBits = 16;
+
+  static std::size_t bucket_of(const void* block) {
+    return reinterpret_cast<std::uintptr_t>(block) * 0x9E37'79B9'7F4A'7C15 >> (64 - kBucketBits);
+  }
+
+  bool swap_in(std::size_t bucket, const void* from, const void* to) {
+    for (const void*& word : slots_[bucket]) {
+      const std::atomic_ref slot(word);
+      const void* expected = from;
+      if (slot.load(std::memory_order_relaxed) == from &&
+          slot.compare_exchange_strong(expected, to)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // Not std::atomic: Clang gives up on so many constructors, and would run them at start-up.
+  std::uint8_t counts_[1 << kBucketBits];
+  const void* slots_[1 << kBucketBits][16];
+};
+
+LiveSet live;
+std::atomic<double> mean_gap;  // 0 until the constructor: nothing can be recorded that early
+thread_local std::uint64_t bytes_until_pick;
+thread_local std::uint64_t random_state;
+
+std::uint64_t next_gap() {
+  random_state = random_state * 6364136223846793005 + 1442695040888963407;
+  const double uniform = static_cast<double>((random_state >> 11) + 1) * 0x1p-53;
+  return static_cast<std::uint64_t>(-std::log(uniform) * mean_gap.load()) + 1;
+}
+
+void seed_this_thread() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  random_state =
+      (static_cast<std::uint64_t>(time.tv_nsec) << 24 ^ static_cast<std::uint64_t>(gettid())) *
+          0x9E37'79B9'7F4A'7C15 |
+      1;
+  bytes_until_pick = next_gap();
+}
+
+[[gnu::noinline]] void pick(const void* block, std::uint64_t size, const void* caller) {
+  if (block == nullptr || Inside::already() || mean_gap.load() == 0) return;
+  const Inside inside;
+  if (random_state == 0) {
+    seed_this_thread();
+    if (size < bytes_until_pick) {
+      bytes_until_pick -= size;
+      return;
+    }
+  }
+  bytes_until_pick = next_gap();
+  if (!allocated.is_enabled()) return;
+  const auto bytes = static_cast<double>(size);
+  const auto weight = static_cast<std::uint64_t>(bytes / -std::expm1(-bytes / mean_gap.load()));
+  const bool followed = freed.is_enabled() && live.add(block);
+  const Callers callers(caller);
+  allocated.emit({value_of(block), value_of(size), value_of(weight), value_of(followed),
+                  callers.addresses(), callers.modules()});
+}
+
+void* count(void* block, std::size_t size, const void* caller) {
+  if (size < bytes_until_pick) [[likely]] {
+    bytes_until_pick -= size;
+  } else {
+    pick(block, size, caller);
+  }
+  return block;
+}
+
+[[gnu::constructor]] void start_sampling() {
+  const char* const text = secure_getenv(detail::addons::kAllocEvery);
+  const std::uint64_t given = text != nullptr ? std::strtoull(text, nullptr, 10) : 0;
+  mean_gap.store(static_cast<double>(given != 0 ? given : detail::addons::kDefaultAllocEvery));
+  // Or every child of one parent would pick the same allocations.
+  pthread_atfork(nullptr, nullptr, [] { random_state = bytes_until_pick = 0; });
+}
+
+constinit Next<void*(std::size_t)> next_malloc("malloc");
+constinit Next<void*(std::size_t, std::size_t)> next_calloc("calloc");
+constinit Next<void*(void*, std::size_t)> next_realloc("realloc");
+constinit Next<void*(std::size_t, std::size_t)> next_memalign("memalign");
+constinit Next<void*(std::size_t, std::size_t)> next_aligned_alloc("aligned_alloc");
+constinit Next<int(void**, std::size_t, std::size_t)> next_posix_memalign("posix_memalign");
+constinit Next<void*(std::size_t)> next_valloc("valloc");
+constinit Next<void(void*)> next_free("free");
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
+
+LOOKBACK_INTERPOSE void* malloc(std::size_t size) noexcept {
+  return count(next_malloc(size), size, LOOKBACK_CALLER);
+}
+
+LOOKBACK_INTERPOSE void* calloc(std::size_t members, std::size_t size) noexcept {
+  // Before glibc 2.34, dlsym itself calls calloc, and copes if that fails.
+  static thread_local bool is_looking_up;
+  if (!next_calloc.is_known()) [[unlikely]] {
+    if (is_looking_up) return nullptr;
+    is_looking_up = true;
+    next_calloc.look_up();
+  }
+  return count(next_calloc(members, size), members * size, LOOKBACK_CALLER);
+}
+
+LOOKBACK_INTERPOSE void* realloc(void* block, std::size_t size) noexcept {
+  const bool was_sampled = live.remove(block);
+  void* const moved = next_realloc(block, size);
+  if (was_sampled && moved == nullptr && size != 0) {
+    live.add(block);
+  } else if (was_sampled) {
+    freed.emit({value_of(block)});
+  }
+  return count(moved, size, LOOKBACK_CALLER);
+}
+
+LOOKBACK_INTERPOSE void* memalign(std::size_t alignment, std::size_t size) noexcept {
+  return count(next_memalign(alignment, size), size, LOOKBACK_CALLER);
+}
+
+LOOKBACK_INTERPOSE void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
+  return count(next_aligned_alloc(alignment, size), size, LOOKBACK_CALLER);
+}
+
+LOOKBACK_INTERPOSE int posix_memalign(void** block, std::size_t alignment,
+                                      std::size_t size) noexcept {
+  const int error = next_posix_memalign(block, alignment, size);
+  if (error == 0) count(*block, size, LOOKBACK_CALLER);
+  return error;
+}
+
+LOOKBACK_INTERPOSE void* valloc(std::size_t size) noexcept {
+  return count(next_valloc(size), size, LOOKBACK_CALLER);
+}
+
+LOOKBACK_INTERPOSE void free(void* block) noexcept {
+  if (block == nullptr) return;
+  if (live.remove(block)) [[unlikely]] {
+    freed.emit({value_of(block)});
+  }
+  next_free(block);
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace lookback::preload

@@ -1,0 +1,130 @@
+#include "symbols/debug_info.hpp"
+
+#include <dwarf.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "symbols/names.hpp"
+
+namespace lookback::symbols {
+namespace {
+
+// Deeper than any program nests; it stops a damaged file from using up the stack.
+constexpr int kMaxDieDepth = 256;
+
+void add_ranges(Dwarf_Die die, Ranges<Dwarf_Die>& ranges) {
+  Dwarf_Addr base = 0;
+  Dwarf_Addr start = 0;
+  Dwarf_Addr end = 0;
+  for (std::ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;) {
+    // Code that the linker dropped is left at address 0, where it would cover other code.
+    if (start > 1) ranges.add(start, end, die);
+  }
+}
+
+void add_functions(Dwarf_Die parent, Ranges<Dwarf_Die>& functions, int depth) {
+  Dwarf_Die die;
+  if (depth > kMaxDieDepth || dwarf_child(&parent, &die) != 0) return;
+  do {
+    const int tag = dwarf_tag(&die);
+    if (tag == DW_TAG_subprogram) add_ranges(die, functions);
+    if (tag != DW_TAG_inlined_subroutine) add_functions(die, functions, depth + 1);
+  } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+std::optional<Dwarf_Die> inner_scope(Dwarf_Die parent, std::uint64_t address) {
+  Dwarf_Die die;
+  if (dwarf_child(&parent, &die) != 0) return std::nullopt;
+  do {
+    const int tag = dwarf_tag(&die);
+    if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+        dwarf_haspc(&die, address) == 1) {
+      return die;
+    }
+  } while (dwarf_siblingof(&die, &die) == 0);
+  return std::nullopt;
+}
+
+std::string function_name(Dwarf_Die die) {
+  for (const unsigned key : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
+    Dwarf_Attribute attribute;
+    if (const char* name = dwarf_formstring(dwarf_attr_integrate(&die, key, &attribute))) {
+      return plain_name(name);
+    }
+  }
+  return {};
+}
+
+std::optional<Dwarf_Word> number_of(Dwarf_Die die, unsigned key) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word number = 0;
+  if (dwarf_formudata(dwarf_attr(&die, key, &attribute), &number) != 0) return std::nullopt;
+  return number;
+}
+
+Place place_of_instruction(Dwarf_Die unit, std::uint64_t address) {
+  Place place;
+  Dwarf_Line* const row = dwarf_getsrc_die(&unit, address);
+  int line = 0;
+  if (row == nullptr || dwarf_lineno(row, &line) != 0) return place;
+  if (const char* file = dwarf_linesrc(row, nullptr, nullptr)) place.file = file;
+  place.line = static_cast<std::uint32_t>(line);
+  return place;
+}
+
+Place place_of_call(Dwarf_Die unit, Dwarf_Die inlined) {
+  Place place;
+  Dwarf_Files* files = nullptr;
+  const auto index = number_of(inlined, DW_AT_call_file);
+  if (!index || dwarf_getsrcfiles(&unit, &files, nullptr) != 0) return place;
+  if (const char* file = dwarf_filesrc(files, *index, nullptr, nullptr)) place.file = file;
+  place.line = static_cast<std::uint32_t>(number_of(inlined, DW_AT_call_line).value_or(0));
+  return place;
+}
+
+}  // namespace
+
+DebugInfo::DebugInfo(const ElfFile& file)
+    : dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr), dwarf_end) {
+  if (!dwarf_) return;
+  // A file that dwz has split is found relative to the descriptor, which is soon closed.
+  dwarf_getalt(dwarf());
+  Dwarf_Die die;
+  for (Dwarf_CU* unit = nullptr;
+       dwarf_get_units(dwarf(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
+    add_ranges(die, units_);
+  }
+  units_.sort();
+}
+
+const Ranges<Dwarf_Die>& DebugInfo::functions_of(Dwarf_Die unit) {
+  const auto [entry, is_new] = functions_.try_emplace(dwarf_dieoffset(&unit));
+  if (is_new) {
+    add_functions(unit, entry->second, 0);
+    entry->second.sort();
+  }
+  return entry->second;
+}
+
+std::vector<Place> DebugInfo::places_at(std::uint64_t address) {
+  const auto* const unit = units_.find(address);
+  if (unit == nullptr) return {};
+  std::vector<Place> places{place_of_instruction(unit->value, address)};
+  const auto* const function = functions_of(unit->value).find(address);
+  if (function == nullptr) return places;
+
+  std::vector<Dwarf_Die> inlined;  // outermost first
+  for (std::optional scope = function->value; (scope = inner_scope(*scope, address));) {
+    if (dwarf_tag(&*scope) == DW_TAG_inlined_subroutine) inlined.push_back(*scope);
+  }
+  std::reverse(inlined.begin(), inlined.end());
+  for (const Dwarf_Die& call : inlined) {
+    places.back().function = function_name(call);
+    places.push_back(place_of_call(unit->value, call));
+  }
+  places.back().function = function_name(function->value);
+  return places;
+}
+
+}  // namespace lookback::symbols

@@ -1,0 +1,10 @@
+# The handles of <lookback/tracer.hpp>, which are part of the reader library and need no elfutils.
+lookback_add_part(tracers
+  SOURCES claims.cpp perf_attributes.cpp perf_events.cpp perf_messages.cpp pump.cpp
+    sampling_source.cpp slots.cpp system.cpp tracer.cpp
+  LINKS fmt::fmt Threads::Threads)
+
+# What `record` builds on the same events: records with stacks and symbols.
+lookback_add_part(profiler
+  SOURCES addon_records.cpp exec_stop.cpp kernel_records.cpp kernel_tracer.cpp
+  LINKS lookback_tracers lookback_symbols)

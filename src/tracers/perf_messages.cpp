@@ -1,0 +1,168 @@
+#include "tracers/perf_messages.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "model/bytes.hpp"
+
+namespace lookback::tracers {
+namespace {
+
+// Past the end it gives zeros, and remembers.
+class MessageReader {
+ public:
+  explicit MessageReader(ByteView bytes) : rest_(bytes) {}
+
+  [[nodiscard]] bool is_sound() const { return sound_; }
+
+  ByteView bytes(std::size_t size) {
+    if (size > rest_.size()) {
+      sound_ = false;
+      return {};
+    }
+    const ByteView taken = rest_.first(size);
+    rest_ = rest_.subspan(size);
+    return taken;
+  }
+
+  template <typename T>
+  T take() {
+    const ByteView taken = bytes(sizeof(T));
+    return taken.empty() ? T{} : model::load<T>(taken.data());
+  }
+  std::uint32_t u32() { return take<std::uint32_t>(); }
+  std::uint64_t u64() { return take<std::uint64_t>(); }
+
+  std::string text() {
+    const std::string_view padded = model::text_of(rest_);
+    return std::string(padded.substr(0, padded.find('\0')));
+  }
+
+ private:
+  ByteView rest_;
+  bool sound_ = true;
+};
+
+void take_thread(MessageReader& in, PerfMessage& message) {
+  message.pid = in.u32();
+  message.tid = in.u32();
+}
+
+std::vector<std::uint64_t> take_registers(MessageReader& in, std::uint64_t mask) {
+  const std::uint64_t abi = in.u64();
+  if (abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
+  std::vector<std::uint64_t> registers(static_cast<std::size_t>(std::popcount(mask)));
+  for (std::uint64_t& value : registers) value = in.u64();
+  if (abi != PERF_SAMPLE_REGS_ABI_64) return {};
+  return registers;
+}
+
+std::vector<std::byte> take_stack(MessageReader& in) {
+  const ByteView room = in.bytes(in.u64());
+  if (room.empty()) return {};
+  const ByteView filled = room.first(std::min<std::size_t>(in.u64(), room.size()));
+  return {filled.begin(), filled.end()};
+}
+
+void take_sample(MessageReader& in, std::uint16_t misc, const perf_event_attr& attributes,
+                 PerfMessage& message) {
+  const auto has = [&](std::uint64_t part) { return (attributes.sample_type & part) != 0; };
+  PerfSample& sample = message.what.emplace<PerfSample>();
+  sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+  sample.is_precise = (misc & PERF_RECORD_MISC_EXACT_IP) != 0;
+  sample.ip = in.u64();
+  take_thread(in, message);
+  message.time = in.take<std::int64_t>();
+  sample.address = in.u64();
+  message.cpu = static_cast<std::uint32_t>(in.u64());
+  sample.period = has(PERF_SAMPLE_PERIOD) ? in.u64() : attributes.sample_period;
+  if (has(PERF_SAMPLE_REGS_USER)) {
+    sample.user_registers = take_registers(in, attributes.sample_regs_user);
+  }
+  if (has(PERF_SAMPLE_STACK_USER)) sample.stack = take_stack(in);
+  if (has(PERF_SAMPLE_REGS_INTR)) {
+    sample.event_registers = take_registers(in, attributes.sample_regs_intr);
+  }
+}
+
+PerfMapping take_mapping(MessageReader& in, std::uint16_t misc) {
+  constexpr std::size_t kBuildIdRoom = 20;
+  PerfMapping mapping{.start = in.u64(), .size = in.u64(), .file_offset = in.u64()};
+  if ((misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
+    const std::size_t size = in.u32() & 0xFF;
+    const ByteView room = in.bytes(kBuildIdRoom);
+    const ByteView id = room.first(std::min(size, room.size()));
+    mapping.build_id.assign(id.begin(), id.end());
+  } else {
+    in.u64();  // the device, which an overlay file system reports otherwise than stat does
+    mapping.inode = in.u64();
+    in.u64();  // the inode's generation
+  }
+  in.u64();  // protection and flags
+  mapping.path = in.text();
+  return mapping;
+}
+
+bool take_body(MessageReader& in, const perf_event_header& header,
+               const perf_event_attr& attributes, PerfMessage& message) {
+  const auto has = [&](int flag) { return (header.misc & flag) != 0; };
+  switch (header.type) {
+    case PERF_RECORD_MMAP2:
+      take_thread(in, message);
+      message.what = take_mapping(in, header.misc);
+      return true;
+    case PERF_RECORD_COMM:
+      take_thread(in, message);
+      message.what = PerfName{in.text(), has(PERF_RECORD_MISC_COMM_EXEC)};
+      return true;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT: {
+      PerfFork fork;
+      message.pid = in.u32();
+      fork.parent_pid = in.u32();
+      message.tid = in.u32();
+      fork.parent_tid = in.u32();
+      if (header.type == PERF_RECORD_FORK) message.what = fork;
+      return true;
+    }
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+      message.what =
+          PerfSwitch{has(PERF_RECORD_MISC_SWITCH_OUT), has(PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)};
+      return true;
+    case PERF_RECORD_LOST:
+      in.u64();  // the event's id
+      [[fallthrough]];
+    case PERF_RECORD_LOST_SAMPLES:
+      message.what = PerfLost{in.u64(), message.time, attributes.mmap != 0};
+      return true;
+    case PERF_RECORD_THROTTLE:
+      message.what = PerfThrottle{};
+      return true;
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+std::optional<PerfMessage> decode_message(ByteView bytes, const perf_event_attr& attributes) {
+  constexpr std::size_t kTrailerSize = 24;
+  MessageReader in(bytes);
+  const auto header = in.take<perf_event_header>();
+  PerfMessage message;
+  if (header.type == PERF_RECORD_SAMPLE) {
+    take_sample(in, header.misc, attributes, message);
+  } else {
+    if (bytes.size() < sizeof header + kTrailerSize) return std::nullopt;
+    MessageReader trailer(bytes.last(kTrailerSize));
+    take_thread(trailer, message);
+    message.time = trailer.take<std::int64_t>();
+    message.cpu = trailer.u32();
+    if (!take_body(in, header, attributes, message)) return std::nullopt;
+  }
+  if (!in.is_sound()) return std::nullopt;
+  return message;
+}
+
+}  // namespace lookback::tracers
