@@ -1,6 +1,7 @@
 lookback_add_part(capture
   SOURCES attachment.cpp buffer.cpp buffer_feed.cpp consumer.cpp control.cpp control_file.cpp
-    core_file.cpp fault_guard.cpp finder.cpp follower.cpp history.cpp inventory.cpp lane_decoder.cpp
+    core_file.cpp fault_guard.cpp finder.cpp followed_process.cpp follower.cpp history.cpp
+    inventory.cpp lane_decoder.cpp
     lane_feed.cpp lane_merge.cpp link_hold.cpp memory.cpp reader.cpp recorder.cpp resize.cpp
     sources.cpp live_stream.cpp readiness.cpp stored_stream.cpp types.cpp watcher.cpp wording.cpp
   LINKS lookback_ctf lookback_model lookback_filter Threads::Threads)

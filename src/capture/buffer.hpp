@@ -47,6 +47,10 @@ class Buffer {
   [[nodiscard]] std::string process_name() const;
   [[nodiscard]] bool is_copy() const { return is_copy_; }
 
+  // The pid, as this process numbers them, in whose mappings it was found.
+  [[nodiscard]] std::optional<std::uint32_t> found_in_pid() const { return found_in_pid_; }
+  void set_found_in_pid(std::uint32_t pid) { found_in_pid_ = pid; }
+
   // Whether its process can still write to it.
   [[nodiscard]] bool is_alive() const;
   [[nodiscard]] std::optional<unsigned> exit_status() const;
@@ -90,6 +94,7 @@ class Buffer {
   ring::Header* header_ = nullptr;
   ring::Identity identity_{};
   bool is_copy_ = false;
+  std::optional<std::uint32_t> found_in_pid_;
   std::vector<std::unique_ptr<ring::Ring>> rings_;
   std::vector<std::string> channel_names_;
   Damage damage_;

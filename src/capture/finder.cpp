@@ -92,10 +92,7 @@ Buffers find_by_pid(std::uint32_t pid, Access access, Wanted wanted) {
   };
   for (const auto& buffer : mapped_buffers(pid, access)) {
     add(buffer);
-    // Those from before an exec.
-    const std::string name = buffer->path().filename();
-    for (const fs::path& path :
-         buffer_files(buffer->path().parent_path(), name.substr(0, name.rfind('-') + 1))) {
+    for (const fs::path& path : files_of_same_process(*buffer)) {
       if (path != buffer->path()) add(open_found(path, access));
     }
   }
@@ -116,10 +113,11 @@ Buffers find_by_pid(std::uint32_t pid, Access access, Wanted wanted) {
     return std::ranges::none_of(buffers, &Buffer::is_alive);
   };
   if (wanted == Wanted::running) {
-    if (std::ranges::all_of(choices, is_dead))
+    if (std::ranges::all_of(choices, is_dead)) {
       choices.resize(1);
-    else
+    } else {
       std::erase_if(choices, is_dead);
+    }
   }
   if (choices.size() == 1) return choices.front();
   std::string message =
@@ -169,6 +167,13 @@ std::vector<fs::path> buffer_files(const fs::path& folder, std::string_view pref
   return paths;
 }
 
+std::vector<fs::path> files_of_same_process(const Buffer& buffer) {
+  const std::string name = buffer.path().filename();
+  const std::size_t last_part = name.rfind('-');
+  if (last_part == std::string::npos) return {};
+  return buffer_files(buffer.path().parent_path(), name.substr(0, last_part + 1));
+}
+
 std::shared_ptr<Buffer> open_found(const fs::path& path, Access access) {
   const os::Descriptor folder(
       open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
@@ -205,8 +210,10 @@ Buffers mapped_buffers(std::uint32_t pid, Access access) {
     // Only a buffer's own process maps its lock. Readers, and forked children, map other parts.
     if (permissions != "---s") continue;
     range.erase(0, range.find_first_not_of('0'));
-    if (auto buffer = open_mapped(pid, range, inode, path, access))
+    if (auto buffer = open_mapped(pid, range, inode, path, access)) {
+      buffer->set_found_in_pid(pid);
       buffers.push_back(std::move(buffer));
+    }
   }
   return buffers;
 }

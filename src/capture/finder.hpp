@@ -22,6 +22,9 @@ std::vector<std::filesystem::path> folders_to_search();
 std::vector<std::filesystem::path> buffer_files(const std::filesystem::path& folder,
                                                 std::string_view prefix = {});
 
+// Its own file and, beside it, those from before and after an exec and those of plugins.
+std::vector<std::filesystem::path> files_of_same_process(const Buffer& buffer);
+
 // Opens a file that a search found, following no link. Null if it has gone, is no regular file of
 // the folder's owner, or is not set up yet. Throws Error if it can't be read.
 std::shared_ptr<Buffer> open_found(const std::filesystem::path& path, Access access);

@@ -37,14 +37,16 @@ std::string Cursor::text() const {
   return {letters.data(), out - 1};
 }
 
-Follower::Follower(const Buffers& buffers, const std::optional<Cursor>& from)
-    : merge_(buffers), epoch_offset_(buffers.front()->identity().epoch_offset) {
-  cursor_.source = static_cast<std::uint32_t>(buffers.front()->identity().process);
+Follower::Follower(std::shared_ptr<FollowedProcess> process, const std::optional<Cursor>& from)
+    : process_(std::move(process)), merge_(process_->buffers()) {
+  const ring::Identity identity = process_->buffers().front()->identity();
+  epoch_offset_ = identity.epoch_offset;
+  cursor_.source = static_cast<std::uint32_t>(identity.process);
   if (from) {
     if (from->source != cursor_.source) {
       throw UsageError(
           fmt::format("the cursor is not from this process {}: leave it out to read from the start",
-                      buffers.front()->identity().pid));
+                      identity.pid));
     }
     cursor_ = *from;
     is_resuming_ = true;
@@ -56,8 +58,10 @@ bool Follower::look() {
   if (held_ != nullptr) return true;
   // The allowance is for a writer that was preempted between reading the clock and publishing.
   complete_until_ = Time(ring::read_clock() + epoch_offset_ - std::chrono::milliseconds(50));
+  was_running_ = process_->is_running();
+  merge_.extend(process_->buffers());
   merge_.look();
-  if (!merge_.holds_records()) return merge_.has_ended();
+  if (!merge_.holds_records()) return merge_.has_ended() && !was_running_;
   // The second look settles all that the first found.
   merge_.look();
   return true;
@@ -73,7 +77,7 @@ const Record* Follower::next() {
   if (record != nullptr) {
     cursor_.pass(*record, merge_.written_at());
   } else {
-    at_end_ = merge_.has_ended();
+    at_end_ = merge_.has_ended() && !was_running_;
   }
   return record;
 }

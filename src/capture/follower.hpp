@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "capture/followed_process.hpp"
 #include "capture/lane_merge.hpp"
 
 namespace lookback::capture {
@@ -37,7 +38,7 @@ struct Cursor {
 class Follower {
  public:
   // Throws UsageError if the cursor is from another process.
-  Follower(const Buffers& buffers, const std::optional<Cursor>& from);
+  Follower(std::shared_ptr<FollowedProcess> process, const std::optional<Cursor>& from);
 
   // The next record that is ready. After null, call look().
   const Record* next();
@@ -59,10 +60,12 @@ class Follower {
   const Record* skip_to_cursor();
   const Record* settle(const Record* record);
 
+  std::shared_ptr<FollowedProcess> process_;
   LaneMerge merge_;
   Cursor cursor_;
-  ring::Nanos epoch_offset_;
+  ring::Nanos epoch_offset_{};
   Time complete_until_{};
+  bool was_running_ = false;
   bool at_end_ = false;
 
   bool is_resuming_ = false;

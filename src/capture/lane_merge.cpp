@@ -31,9 +31,11 @@ bool LaneMerge::Lane::advance() {
 LaneMerge::Member::Member(BufferFeed from, ring::Nanos epoch_offset)
     : feed(std::move(from)), provenance(feed.buffer(), epoch_offset) {}
 
-LaneMerge::LaneMerge(const Buffers& buffers) {
-  for (const auto& buffer : buffers)
-    members_.emplace_back(BufferFeed(buffer), buffers.front()->identity().epoch_offset);
+LaneMerge::LaneMerge(const Buffers& buffers) { extend(buffers); }
+
+void LaneMerge::extend(const Buffers& buffers) {
+  for (std::size_t index = members_.size(); index < buffers.size(); ++index)
+    members_.emplace_back(BufferFeed(buffers[index]), buffers.front()->identity().epoch_offset);
 }
 
 LaneMerge::LaneMerge(const LaneMerge& other) : round_(other.round_), has_ended_(other.has_ended_) {

@@ -21,6 +21,9 @@ class LaneMerge {
   LaneMerge(const LaneMerge& other);
   LaneMerge& operator=(const LaneMerge&) = delete;
 
+  // For a follower: adds those of `buffers` that come after the ones it has.
+  void extend(const Buffers& buffers);
+
   // Takes in what is new. A live buffer is copied at once, and a dead one as it is read.
   void look();
   // Whether every process had ended before the latest look.

@@ -19,7 +19,8 @@ class LiveStream final : public Reader::Stream {
       : selection_(parse_selection(selection)), matcher_(selection_) {
     const bool from_now = filter::is_one_of(filter::trim(from), "now");
     if (!from_now && !from.empty()) Cursor::parse(from);
-    buffers_ = find_process(process, Access::read, Wanted::any);
+    process_ = std::make_shared<FollowedProcess>(find_process(process, Access::read, Wanted::any),
+                                                 Access::read);
     if (selection_.since || selection_.until) resolve_times();
     start(from_now || from.empty() ? std::nullopt : std::optional(Cursor::parse(from)));
     if (from_now || selection_.last) pass_over_history(from_now ? 0 : *selection_.last);
@@ -46,7 +47,7 @@ class LiveStream final : public Reader::Stream {
   [[nodiscard]] bool at_end() const override { return follower_->at_end() || is_past_until_; }
 
   int descriptor() override {
-    if (!readiness_) readiness_.emplace(buffers_);
+    if (!readiness_) readiness_.emplace(process_);
     return readiness_->descriptor();
   }
 
@@ -62,14 +63,15 @@ class LiveStream final : public Reader::Stream {
 
  private:
   void start(const std::optional<Cursor>& from) {
-    follower_ = std::make_unique<Follower>(buffers_, from);
+    follower_ = std::make_unique<Follower>(process_, from);
     pairer_ = {};
     is_past_until_ = false;
   }
 
   void resolve_times() {
-    const Time now(ring::read_clock() + buffers_.front()->identity().epoch_offset);
-    const Source::Extent extent = History(buffers_).extent().value_or(Source::Extent{now, now});
+    const Buffers buffers = process_->buffers();
+    const Time now(ring::read_clock() + buffers.front()->identity().epoch_offset);
+    const Source::Extent extent = History(buffers).extent().value_or(Source::Extent{now, now});
     if (selection_.since) since_ = model::resolve(*selection_.since, extent);
     if (selection_.until) until_ = model::resolve(*selection_.until, extent);
   }
@@ -103,7 +105,7 @@ class LiveStream final : public Reader::Stream {
 
   model::Selection selection_;
   model::Matcher matcher_;
-  Buffers buffers_;
+  std::shared_ptr<FollowedProcess> process_;
   std::unique_ptr<Follower> follower_;
   model::SpanPairer pairer_;
   Record paired_;

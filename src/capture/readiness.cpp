@@ -8,8 +8,8 @@
 
 namespace lookback::capture {
 
-Readiness::Readiness(Buffers buffers)
-    : buffers_(std::move(buffers)), event_(eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK)) {
+Readiness::Readiness(std::shared_ptr<FollowedProcess> process)
+    : process_(std::move(process)), event_(eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!event_) os::fail("can't make a descriptor to poll");
   thread_ = std::thread([this] { watch(); });
 }
@@ -24,8 +24,8 @@ Readiness::~Readiness() {
 }
 
 std::uint64_t Readiness::activity() const {
-  std::uint64_t sum = 0;
-  for (const auto& buffer : buffers_)
+  std::uint64_t sum = process_->is_running() ? 1 : 0;
+  for (const auto& buffer : process_->buffers())
     sum = sum * 31 + activity_of(*buffer) + (buffer->is_alive() ? 1 : 0);
   return sum;
 }

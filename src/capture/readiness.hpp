@@ -6,14 +6,14 @@
 #include <mutex>
 #include <thread>
 
-#include "capture/buffer.hpp"
+#include "capture/followed_process.hpp"
 
 namespace lookback::capture {
 
 class Readiness {
  public:
   // It starts out readable.
-  explicit Readiness(Buffers buffers);
+  explicit Readiness(std::shared_ptr<FollowedProcess> process);
   Readiness(const Readiness&) = delete;
   Readiness& operator=(const Readiness&) = delete;
   ~Readiness();
@@ -27,7 +27,7 @@ class Readiness {
  private:
   void watch();
 
-  Buffers buffers_;
+  std::shared_ptr<FollowedProcess> process_;
   os::Descriptor event_;
   std::mutex mutex_;
   std::condition_variable stop_;

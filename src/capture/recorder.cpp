@@ -45,8 +45,16 @@ const std::filesystem::path& Recorder::await_births(ring::Bytes rules) {
 bool Recorder::attach(const Buffers& buffers) {
   if (buffers_.empty()) epoch_offset_ = buffers.front()->identity().epoch_offset;
   if (!processes_.insert(buffers.front()->identity().process).second) return false;
-  for (const auto& buffer : buffers) {
-    Drained& drained = buffers_.emplace_back(buffer, Attachment::Kind::visitor, epoch_offset_);
+  attach_new_buffers(visited_.emplace_back(buffers));
+  return true;
+}
+
+void Recorder::attach_new_buffers(Visited& visited) {
+  visited.is_running = visited.process.is_running();
+  const Buffers buffers = visited.process.buffers();
+  while (visited.attached < buffers.size()) {
+    Drained& drained = buffers_.emplace_back(buffers[visited.attached++], Attachment::Kind::visitor,
+                                             epoch_offset_);
     if (buffers_.size() == 1) wake_link_ = &drained.attachment.link();
     // A flight recorder's ring is full. In discard mode it is emptied first, so that attaching
     // doesn't itself cost new records.
@@ -55,7 +63,6 @@ bool Recorder::attach(const Buffers& buffers) {
       drained.is_in_charge = true;
     }
   }
-  return true;
 }
 
 void Recorder::find_newborns() {
@@ -92,6 +99,13 @@ void Recorder::retire(Drained& drained) {
 
 void Recorder::drain_all(Sink& sink, bool thoroughly) {
   if (control_ && (thoroughly || control_->shared().births.load() != births_seen_)) find_newborns();
+  for (Visited& visited : visited_) {
+    try {
+      if (thoroughly && visited.is_running) attach_new_buffers(visited);
+    } catch (const Error& error) {
+      problems_.add(error.what());
+    }
+  }
   for (Drained& drained : buffers_) {
     if (drained.is_done) continue;
     const Buffer& buffer = drained.attachment.buffer();
@@ -152,7 +166,8 @@ void Recorder::finish(Sink& sink) {
 }
 
 bool Recorder::has_live_process() const {
-  return !std::ranges::all_of(buffers_, &Drained::is_done);
+  return !std::ranges::all_of(buffers_, &Drained::is_done) ||
+         std::ranges::any_of(visited_, &Visited::is_running);
 }
 
 ring::Nanos Recorder::blocked() const {

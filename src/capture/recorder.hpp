@@ -13,6 +13,7 @@
 #include "capture/attachment.hpp"
 #include "capture/control_file.hpp"
 #include "capture/feed.hpp"
+#include "capture/followed_process.hpp"
 #include "capture/lane_decoder.hpp"
 
 namespace lookback::capture {
@@ -64,6 +65,15 @@ class Recorder {
     bool is_done = false;
   };
 
+  struct Visited {
+    explicit Visited(const Buffers& buffers) : process(buffers, Access::write) {}
+
+    FollowedProcess process;
+    std::size_t attached = 0;  // of its buffers
+    bool is_running = true;
+  };
+
+  void attach_new_buffers(Visited& visited);
   void find_newborns();
   void drain_all(Sink& sink, bool thoroughly);
   void retire(Drained& drained);
@@ -77,6 +87,7 @@ class Recorder {
   std::optional<ControlFile> control_;
   std::uint32_t births_seen_ = 0;
   std::set<std::filesystem::path> files_seen_;
+  std::list<Visited> visited_;
   std::list<Drained> buffers_;
   std::vector<std::unique_ptr<Feed>> feeds_;
   std::set<std::uint64_t> processes_;

@@ -10,14 +10,16 @@
 namespace lookback::capture {
 
 Watcher::Watcher(Buffers buffers, Options options)
-    : buffers_(std::move(buffers)), options_(std::move(options)), matcher_(options_.trigger) {
+    : process_(std::make_shared<FollowedProcess>(std::move(buffers), Access::read)),
+      options_(std::move(options)),
+      matcher_(options_.trigger) {
   // The history is read for the begins of spans that are open now.
   start_over();
   while (const Record* record = follower_->next()) pairer_.observe(record_ = *record);
 }
 
 void Watcher::start_over() {
-  follower_ = std::make_unique<Follower>(buffers_, std::nullopt);
+  follower_ = std::make_unique<Follower>(process_, std::nullopt);
   pairer_ = {};
 }
 
@@ -51,12 +53,13 @@ void Watcher::note_loss(const Record& lost, Time start, Time trigger, Incident& 
   if (incident.held_before && *incident.held_before <= held) return;
   incident.held_before = held;
   // What the ring holds now spans from the end of the loss to the present.
-  const Time now(ring::read_clock() + buffers_.front()->identity().epoch_offset);
+  const Buffers buffers = process_->buffers();
+  const Time now(ring::read_clock() + buffers.front()->identity().epoch_offset);
   const auto laps = static_cast<double>((now - start).count()) /
                     static_cast<double>(std::max(now - loss.until, Duration(1)).count());
   const std::string& name = lost.origin->channel;
-  for (const ChannelInfo& channel : channels_of(*buffers_.back())) {
-    if (channel.name != (name.empty() ? buffers_.back()->channel_name(0) : name)) continue;
+  for (const ChannelInfo& channel : channels_of(*buffers.back())) {
+    if (channel.name != (name.empty() ? buffers.back()->channel_name(0) : name)) continue;
     incident.size_needed = std::bit_ceil(static_cast<std::uint64_t>(
         std::min(1.25 * laps * static_cast<double>(channel.size), 0x1p60)));
   }

@@ -54,7 +54,7 @@ class Watcher {
   [[nodiscard]] bool is_match(const Record& record);
   void note_loss(const Record& lost, Time start, Time trigger, Incident& incident) const;
 
-  Buffers buffers_;
+  std::shared_ptr<FollowedProcess> process_;
   Options options_;
   model::Matcher matcher_;
   std::unique_ptr<Follower> follower_;

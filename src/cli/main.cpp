@@ -99,7 +99,10 @@ class VerbParser final : public Parser {
     }
     std::vector<std::string> left = app_.remaining();
     for (const std::string& word : left) {
-      if (word == "-h" && !app_.get_prefix_command()) return show_help(), false;
+      if (word == "-h" && !app_.get_prefix_command()) {
+        show_help();
+        return false;
+      }
       if (word.starts_with("--") || (app_.get_prefix_command() && word.starts_with('-'))) {
         refuse(fmt::format("'{}' is not an option of '{}'", word, verb_.name));
       }
