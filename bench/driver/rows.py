@@ -43,7 +43,6 @@ def all_rows(trials: Trials) -> list[Row]:
     def over_floor(title: str, at_most: float | None = None) -> Line:
         return Line(title, "ns", "floor", at_most)
 
-    rejected = {"LOOKBACK_FILTER": "a == 0"}
     to_disk = f"{trials.sizes.disk_events / MILLION:g} M events to disk, none lost"
     return [
         cost("event", over_floor("event (u32, u64), one thread", 1.15), "event"),
@@ -57,7 +56,7 @@ def all_rows(trials: Trials) -> list[Row]:
             "filter",
             [Line("event rejected by a filter", "ns", RECORDED, at_most=1)],
             {
-                "Lookback": partial(trials.lookback_cost, "event", 1, rejected, False),
+                "Lookback": trials.rejected_cost,
                 RECORDED: partial(trials.lookback_cost, "event", 1, {}, True),
             },
         ),
@@ -91,9 +90,21 @@ def all_rows(trials: Trials) -> list[Row]:
             each(trials.snapshot, "LTTng"),
         ),
         Row(
+            "follow",
+            [Line("tail --filter keeps up with", "M/s", at_least=10)],
+            {"Lookback": partial(trials.tail_rate, prints_all=False)},
+            repetitions=3,
+        ),
+        Row(
             "tail",
-            [Line("tail --json keeps up with", "M/s", at_least=10)],
-            {"Lookback": trials.tail_rate},
+            [Line("tail --json, printing every event", "M/s", at_least=10)],
+            {"Lookback": partial(trials.tail_rate, prints_all=True)},
+            repetitions=3,
+        ),
+        Row(
+            "idle",
+            [Line("tail of a quiet process", "% CPU")],
+            {"Lookback": trials.tail_idle},
             repetitions=3,
         ),
         Row(

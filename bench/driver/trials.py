@@ -61,6 +61,14 @@ class Trials:
                 buffer.unlink()
         return {"ns": cost}
 
+    def rejected_cost(self) -> Sample:
+        program = self.workspace.program("Lookback")("cost", "event", 1)
+        with removed_afterwards(self._trace) as trace:
+            record = self.workspace.lookback("record", "-o", trace, "--filter", "a == 0", "--")
+            cost = float(record(*program.words).output())
+            expect_count(len(self.workspace.lookback("print", trace, "--json").output()), 0)
+        return {"ns": cost}
+
     def start_up(self, tool: str) -> Sample:
         """The time from start to exit with one event, less that of a program without a tracer."""
         bare = self.workspace.program("floor")("emit", 0)
@@ -105,18 +113,26 @@ class Trials:
             process.wait()
         return sample
 
-    def tail_rate(self) -> Sample:
+    def tail_rate(self, prints_all: bool) -> Sample:
         """The highest rate, to within 10%, at which the follower misses nothing."""
-        kept_up, fell_behind = 0.125, 32.0
-        if not self._tail_keeps_up(kept_up):
+        kept_up, fell_behind = 0.125, 64.0
+        if not self._tail_keeps_up(kept_up, prints_all):
             raise MeasurementError(f"events were missed at {kept_up} M/s")
         while fell_behind / kept_up > 1.1:
             rate = (kept_up * fell_behind) ** 0.5
-            if self._tail_keeps_up(rate):
+            if self._tail_keeps_up(rate, prints_all):
                 kept_up = rate
             else:
                 fell_behind = rate
         return {"M/s": kept_up}
+
+    def tail_idle(self) -> Sample:
+        with self._followed(1, 1, resumes=False) as tail:
+            run_times = Path(f"/proc/{tail.pid}/schedstat")
+            before = int(run_times.read_text().split()[0])
+            time.sleep(self.sizes.tail_seconds)
+            nanoseconds = int(run_times.read_text().split()[0]) - before
+        return {"% CPU": nanoseconds / 1e9 / self.sizes.tail_seconds * 100}
 
     def tail_lag(self) -> Sample:
         rate = 1000
@@ -184,19 +200,28 @@ class Trials:
             return seconds, log.stat().st_size
 
     @contextmanager
-    def _followed(self, rate: int, events: int) -> Iterator["Popen[bytes]"]:
+    def _followed(
+        self, rate: int, events: int, *options: str, resumes: bool = True
+    ) -> Iterator["Popen[bytes]"]:
         """A follower that has caught up with a writer, which now starts on its events."""
         with self.workspace.program("Lookback")("pace", rate, events).paused() as writer:
-            follow = self.workspace.lookback("tail", f"pid:{writer.pid}", "--json")
+            follow = self.workspace.lookback("tail", f"pid:{writer.pid}", "--json", *options)
             with follow.start() as tail:
                 while b"bench.event" not in read_line(tail, follow):
                     pass
-                resume(writer)
+                if resumes:
+                    resume(writer)
                 yield tail
 
-    def _tail_keeps_up(self, millions_a_second: float) -> bool:
+    def _tail_keeps_up(self, millions_a_second: float, prints_all: bool) -> bool:
         rate = int(millions_a_second * MILLION)
         events = int(rate * self.sizes.tail_seconds)
-        with self._followed(rate, events) as tail:
-            # A loss takes one line, in place of a sub-buffer's worth.
-            return self.workspace.count_lines(tail) >= events
+        # Only the first event passes this filter, and losses pass any.
+        options = [] if prints_all else ["--filter", "b == 0"]
+        start = time.perf_counter()
+        with self._followed(rate, events, *options) as tail:
+            lines = self.workspace.count_lines(tail)
+        if time.perf_counter() - start > 1.05 * self.sizes.tail_seconds + 0.1:
+            return False  # the writer itself did not reach the rate
+        # A loss takes one line, in place of a sub-buffer's worth.
+        return lines >= events if prints_all else lines == 0
