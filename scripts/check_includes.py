@@ -22,7 +22,7 @@ ALLOWED: dict[str, set[str]] = {
     "src/model": {"os", "filter"},
     "src/ctf": {"os", "model"},
     "src/symbols": {"os", "model"},
-    "src/capture": {"os", "ring", "filter", "settings", "model", "ctf"},
+    "src/capture": {"os", "ring", "filter", "settings", "model", "ctf", "symbols"},
     "src/tracers": {"os", "ring", "model", "symbols"},
     "src/analysis": {"os", "model", "symbols"},
     "src/export": {"os", "model", "symbols"},

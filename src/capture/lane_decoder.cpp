@@ -29,6 +29,7 @@ Provenance::Provenance(Buffer& buffer, ring::Nanos offset)
   }
   created = buffer.identity().created;
   epoch_offset = offset;
+  code = CodeNames(buffer);
 }
 
 Provenance::Provenance(TypeTable::Fetch fetch, std::function<void(std::string_view)> report_damage)
@@ -154,6 +155,7 @@ std::optional<std::size_t> LaneDecoder::measure(ring::TypeId type, ring::Bytes b
   written_at_ = time;
   record_.time = time_of(decoded_.callers_time.value_or(time));
   record_.context = {};
+  record_.stack = nullptr;
   if (static_cast<std::uint32_t>(decoded_.values.type) >= ring::kMaxTypes) [[unlikely]]
     return build_unusual();
   const StoredType& stored = provenance_->types[decoded_.values.type];
@@ -234,8 +236,15 @@ bool LaneDecoder::build_unusual() {
     const std::span contexts(decoded_.contexts, decoded_.context_count);
     record_.type = provenance_->types.with_contexts(values.type, contexts);
     context_.clear();
-    for (const ring::Values& context : contexts)
-      context_.insert(context_.end(), context.bytes.begin(), context.bytes.end());
+    ring::Bytes previous;
+    for (const ring::Values& context : contexts) {
+      if (provenance_->types[context.type].lists_modules) {
+        record_.stack = provenance_->code.stack_of(previous, context.bytes);
+      } else {
+        context_.insert(context_.end(), context.bytes.begin(), context.bytes.end());
+      }
+      previous = context.bytes;
+    }
     record_.context = context_;
   }
   if (record_.type == nullptr) give_up();

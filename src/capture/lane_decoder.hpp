@@ -13,6 +13,7 @@
 
 #include "capture/books.hpp"
 #include "capture/buffer.hpp"
+#include "capture/code_names.hpp"
 #include "capture/types.hpp"
 #include "model/builtin.hpp"
 
@@ -30,6 +31,7 @@ struct Provenance {
   ring::Nanos created{};
   ring::Nanos epoch_offset{};
   TypeTable types;
+  CodeNames code;
   std::function<void(std::string_view)> report;
 };
 

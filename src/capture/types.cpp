@@ -105,6 +105,7 @@ StoredType parse_stored_type(ByteView entry) {
   if (const auto size = fixed_size(stored.type->fields))
     stored.fixed_size = stored.lead_size + *size;
   stored.is_context = view->kind == LOOKBACK_DETAIL_CONTEXT;
+  stored.lists_modules = stored.is_context && view->name == ring::kModulesContext;
   return stored;
 }
 
@@ -124,6 +125,8 @@ const EventType* TypeTable::with_contexts(ring::TypeId id, std::span<const ring:
   for (const ring::Values& context : contexts) {
     const StoredType& stored = (*this)[context.type];
     if (!stored.is_context) return nullptr;
+    type.has_stack = type.has_stack || stored.lists_modules;
+    if (stored.lists_modules) continue;
     type.context.insert(type.context.end(), stored.type->fields.begin(), stored.type->fields.end());
   }
   return place->second = &intern(std::move(type));

@@ -24,6 +24,7 @@ struct StoredType {
   std::uint32_t lead_size = 0;              // of a span's number or id
   std::optional<std::size_t> fixed_size{};  // the lead included
   bool is_context = false;
+  bool lists_modules = false;  // it is ring::kModulesContext
 };
 
 StoredType parse_stored_type(ByteView entry);

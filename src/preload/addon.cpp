@@ -1,7 +1,5 @@
 #include "preload/addon.hpp"
 
-#include <link.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -10,56 +8,15 @@
 #include <span>
 #include <string_view>
 
+#include <lookback/detail/modules.hpp>
+
 namespace lookback::preload {
 namespace {
 
-using detail::addons::ModuleHead;
-using ProgramHeaders = std::span<const ElfW(Phdr)>;
-
-const link_map* module_containing(std::uintptr_t address) {
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
-  // Unlike dladdr, it takes no lock, which a thread that waits for this one might hold.
-  dl_find_object found;
-  return _dl_find_object(reinterpret_cast<void*>(address), &found) == 0 ? found.dlfo_link_map
-                                                                        : nullptr;
-#else
-  Dl_info info;
-  void* map = nullptr;
-  dladdr1(reinterpret_cast<void*>(address), &info, &map, RTLD_DL_LINKMAP);
-  return static_cast<const link_map*>(map);
-#endif
-}
-
-ProgramHeaders program_headers_of(const link_map& module) {
-  if (module.l_name[0] == '\0') {
-    return {reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
-  }
-  // A library is linked at 0, so its ELF header is at its bias. One that isn't goes unnamed.
-  if (module_containing(module.l_addr) != &module) return {};
-  const auto* const header = reinterpret_cast<const ElfW(Ehdr)*>(module.l_addr);
-  if (std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return {};
-  return {reinterpret_cast<const ElfW(Phdr)*>(module.l_addr + header->e_phoff), header->e_phnum};
-}
-
-std::string_view build_id_in(const char* notes, std::size_t size) {
-  const auto padded = [](std::size_t length) { return (length + 3) & ~std::size_t{3}; };
-  for (std::size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
-    ElfW(Nhdr) note;
-    std::memcpy(&note, notes + at, sizeof note);
-    const std::size_t description = at + sizeof note + padded(note.n_namesz);
-    if (description + note.n_descsz > size) break;
-    if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU" &&
-        std::memcmp(notes + at + sizeof note, "GNU", sizeof "GNU") == 0) {
-      return {notes + description, note.n_descsz};
-    }
-    at = description + padded(note.n_descsz);
-  }
-  return {};
-}
+using ModuleHead = detail::modules::Head;
 
 // Gives its length, or 0 if it doesn't fit.
-std::size_t write_path(const link_map& module, std::span<char> room) {
-  const std::string_view name = module.l_name;
+std::size_t write_path(std::string_view name, std::span<char> room) {
   if (name.empty()) {
     const ssize_t size = readlink("/proc/self/exe", room.data(), room.size());
     return size > 0 && static_cast<std::size_t>(size) < room.size() ? static_cast<std::size_t>(size)
@@ -114,24 +71,14 @@ bool Callers::lists(std::uintptr_t address) const {
 }
 
 void Callers::add_module_of(std::uintptr_t address) {
-  const link_map* const module = lists(address) ? nullptr : module_containing(address);
-  if (module == nullptr) return;
-  ModuleHead head{UINT64_MAX, 0, module->l_addr, 0, 0};
-  std::string_view build_id;
-  for (const ElfW(Phdr) & segment : program_headers_of(*module)) {
-    const std::uint64_t start = head.bias + segment.p_vaddr;
-    if (segment.p_type == PT_LOAD) {
-      head.start = std::min(head.start, start);
-      head.end = std::max(head.end, start + segment.p_memsz);
-    } else if (segment.p_type == PT_NOTE && build_id.empty()) {
-      build_id = build_id_in(reinterpret_cast<const char*>(start), segment.p_memsz);
-    }
-  }
-  const std::size_t path_at = modules_size_ + sizeof head + build_id.size();
-  if (head.end == 0 || path_at >= kModulesRoom) return;
-  head.build_id_size = static_cast<std::uint32_t>(build_id.size());
-  head.path_size =
-      static_cast<std::uint32_t>(write_path(*module, std::span(modules_).subspan(path_at)));
+  if (lists(address)) return;
+  const detail::modules::Module module = detail::modules::module_at(address);
+  const std::string_view build_id = module.build_id;
+  const std::size_t path_at = modules_size_ + sizeof(ModuleHead) + build_id.size();
+  if (module.end == 0 || path_at >= kModulesRoom) return;
+  const ModuleHead head{
+      module.start, module.end, module.bias, static_cast<std::uint32_t>(build_id.size()),
+      static_cast<std::uint32_t>(write_path(module.name, std::span(modules_).subspan(path_at)))};
   if (head.path_size == 0) return;
   std::memcpy(modules_ + modules_size_, &head, sizeof head);
   std::copy(build_id.begin(), build_id.end(), modules_ + modules_size_ + sizeof head);

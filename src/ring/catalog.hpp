@@ -1,5 +1,6 @@
-// The buffer's append-only store of event types and plans. Equal entries are kept once, so that
-// reloading a plugin or repeating a command doesn't grow it. Lock-free, also between processes.
+// The buffer's append-only store of event types, plans and modules. Equal entries are kept once, so
+// that reloading a plugin or repeating a command doesn't grow it. Lock-free, also between
+// processes.
 #pragma once
 
 #include <atomic>
@@ -12,7 +13,10 @@
 
 namespace lookback::ring {
 
-enum class EntryKind : std::uint8_t { type = 1, plan = 2, rule = 3 };
+enum class EntryKind : std::uint8_t { type = 1, plan = 2, rule = 3, module = 4 };
+
+// The context that follows `caller` and `stack`: an array of the entries of their modules.
+inline constexpr std::string_view kModulesContext = "lookback.modules";
 
 struct Entry {
   std::uint64_t hash;  // of the body, which follows

@@ -1,7 +1,7 @@
 set(sources
-  buffer_file.cpp configuration.cpp contexts.cpp definitions.cpp exit.cpp folder.cpp identity.cpp
-  modules.cpp panic.cpp panic_text.cpp printf.cpp process.cpp reaper.cpp scoped_contexts.cpp
-  sites.cpp snapshot.cpp thread.cpp warning.cpp write.cpp)
+  buffer_file.cpp code_modules.cpp configuration.cpp contexts.cpp definitions.cpp exit.cpp
+  folder.cpp identity.cpp modules.cpp panic.cpp panic_text.cpp printf.cpp process.cpp reaper.cpp
+  scoped_contexts.cpp sites.cpp snapshot.cpp thread.cpp warning.cpp write.cpp)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 
 # The library as one object. A program then links all of it or none, so that it never runs half of

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <unwind.h>
 
+#include "runtime/code_modules.hpp"
 #include "runtime/definitions.hpp"
 #include "runtime/printf_format.hpp"
 #include "runtime/scoped_contexts.hpp"
@@ -14,7 +15,11 @@ namespace {
 using settings::Context;
 
 constexpr std::size_t kMostFrames = 32;
+constexpr std::size_t kMostModules = 8;
 constexpr std::size_t kMostAppBytes = 1024;
+
+// The six built in, their modules, and the count of those left out.
+static_assert(8 + ScopedContexts::kMost + ring::kMaxAppContexts <= ring::kMaxContexts);
 
 template <std::uint8_t kCode, std::uint8_t kElement>
 constexpr lookback_v1_type kContextType = plain_type(kCode, kElement);
@@ -37,6 +42,8 @@ constinit Site errno_site = context_site<LOOKBACK_TYPE_I32>("errno\0\0errno");
 constinit Site caller_site = context_site<LOOKBACK_TYPE_POINTER>("caller\0\0caller");
 constinit Site stack_site =
     context_site<LOOKBACK_TYPE_ARRAY, LOOKBACK_TYPE_POINTER>("stack\0\0stack");
+constinit Site modules_site =
+    context_site<LOOKBACK_TYPE_ARRAY, LOOKBACK_TYPE_U32>("lookback.modules\0\0lookback.modules");
 constinit Site cpu_time_site = context_site<LOOKBACK_TYPE_DURATION>("cpu_time\0\0cpu_time");
 constinit Site left_out_site =
     context_site<LOOKBACK_TYPE_U32>("contexts_left_out\0\0contexts_left_out");
@@ -105,6 +112,12 @@ void Contexts::add_part(Process& process, Site& site, const Part& part) noexcept
   add(process, site, {start, end});
 }
 
+void Contexts::add_modules_of(Process& process, std::span<const std::uint64_t> addresses) noexcept {
+  ring::EntryOffset entries[kMostModules];
+  if (const std::size_t count = describe_code(process, addresses, entries); count != 0)
+    add_part(process, modules_site, lookback_detail_run(entries, count, sizeof *entries));
+}
+
 void Contexts::gather_built_in(Process& process, settings::ContextSet wanted,
                                const void* caller) noexcept {
   const auto has = [wanted](Context context) { return (wanted & set_of(context)) != 0; };
@@ -119,13 +132,17 @@ void Contexts::gather_built_in(Process& process, settings::ContextSet wanted,
     add_part(process, thread_site, lookback_detail_run(name.data(), name.size(), 1));
   }
   if (has(Context::error_number)) add_number(errno_site, error_number);
-  if (has(Context::caller)) add_number(caller_site, reinterpret_cast<std::uintptr_t>(caller));
+  const std::uint64_t site = reinterpret_cast<std::uintptr_t>(caller);
+  if (has(Context::caller)) add_number(caller_site, site);
   if (has(Context::stack)) {
-    Stack stack{reinterpret_cast<std::uintptr_t>(caller), 0, {}};
+    Stack stack{site, 0, {}};
     _Unwind_Backtrace(Stack::visit, &stack);
     if (stack.count == 0) stack.frames[stack.count++] = stack.caller;
     add_part(process, stack_site,
              cut(lookback_detail_run(stack.frames, stack.count, 8), kMostFrames * 8, false));
+    add_modules_of(process, {stack.frames, stack.count});
+  } else if (has(Context::caller)) {
+    add_modules_of(process, {&site, 1});
   }
   if (has(Context::cpu_time))
     add_number(cpu_time_site, ring::read_clock(CLOCK_THREAD_CPUTIME_ID).count());

@@ -18,6 +18,7 @@ class Contexts {
  private:
   void add(Process& process, Site& site, ring::Bytes bytes) noexcept;
   void add_part(Process& process, Site& site, const Part& part) noexcept;
+  void add_modules_of(Process& process, std::span<const std::uint64_t> addresses) noexcept;
   void gather_built_in(Process& process, settings::ContextSet wanted, const void* caller) noexcept;
   void gather_scoped(Process& process) noexcept;
   void gather_from_app(Process& process, unsigned index) noexcept;

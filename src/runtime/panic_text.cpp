@@ -148,7 +148,8 @@ void describe_record(const ring::Catalog& catalog, const ring::Decoded& record,
   add_fields(line, type->fields, values);
   for (const ring::Values& context : std::span(record.contexts, record.context_count)) {
     ring::Untrusted bytes(context.bytes);
-    if (const auto described = type_in(catalog, context.type))
+    const auto described = type_in(catalog, context.type);
+    if (described && described->name != ring::kModulesContext)
       add_fields(line, described->fields, bytes);
   }
 }

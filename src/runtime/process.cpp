@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "ring/sanitizer.hpp"
+#include "runtime/code_modules.hpp"
 #include "runtime/contexts.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/identity.hpp"
@@ -123,6 +124,7 @@ void finish_setting_up(Process& process) noexcept {
   process.buffer.leave_control_to_children();
   if (configuration.panic != 0) install_panic_handlers();
   if (configuration.prefault) prefault(process);
+  note_program_path();
   describe_modules(process);
   process.buffer.tidy_folder();
   apply_earlier_exit(process);

@@ -39,6 +39,7 @@ struct Process {
   const std::uint32_t* switches;
   const Configuration* configuration;
   std::atomic<bool> is_reading_modules;
+  std::atomic<ring::EntryOffset> code_modules[31];  // a cache; see code_modules.hpp
   ring::Timeline timeline;
   std::atomic<SeatState> seat_states[ring::kOwnLanes];
   std::atomic<std::uint32_t> seat_tids[ring::kOwnLanes];

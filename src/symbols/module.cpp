@@ -28,7 +28,8 @@ bool is_same_file(const ElfFile& file, const FileIdentity& identity) {
 std::unique_ptr<ElfFile> open_same_file(const FileIdentity& identity) {
   if (identity.path == "[vdso]") return ElfFile::open_vdso();
   const std::string process = fmt::format("/proc/{}/", identity.pid);
-  for (const std::string& path : {identity.path, process + "root" + identity.path}) {
+  const std::string its_view = process + (identity.path.starts_with('/') ? "root" : "cwd/");
+  for (const std::string& path : {identity.path, its_view + identity.path}) {
     if (auto file = ElfFile::open(path); file && is_same_file(*file, identity)) return file;
   }
   // A running program keeps its own file, deleted or not.

@@ -1,4 +1,4 @@
-# The handles of <lookback/tracer.hpp>, which are part of the reader library and need no elfutils.
+# The handles of <lookback/tracer.hpp>, which are part of the reader library.
 lookback_add_part(tracers
   SOURCES claims.cpp perf_attributes.cpp perf_events.cpp perf_messages.cpp pump.cpp
     sampling_source.cpp slots.cpp system.cpp tracer.cpp

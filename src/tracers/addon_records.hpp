@@ -22,26 +22,13 @@ class AddonRecords final : public Sink {
   void finish() override { next_->finish(); }
 
  private:
-  struct Loaded {
-    std::uint64_t start;
-    std::uint64_t end;
-    std::uint64_t bias;
-    symbols::Module* module;
-  };
-
   const EventType& named_type_for(const EventType& raw);
   void write_named(const Record& raw, const EventType& type);
-  void read_modules(const Record& raw, ByteView list);
-  [[nodiscard]] const Loaded* module_at(std::uint64_t address) const;
-  [[nodiscard]] const Stack* stack_at(ByteView addresses, bool is_cut) const;
-  [[nodiscard]] std::string_view caller_at(std::uint64_t address) const;
-  [[nodiscard]] std::string variable_at(std::uint64_t address) const;
   void put_text(std::string_view text);
 
   symbols::Modules& modules_;
   std::unique_ptr<Sink> next_;
   std::vector<const EventType*> named_types_;  // by the index of the raw type
-  std::vector<Loaded> loaded_;                 // those that the current record lists
   model::ByteBuffer fields_;
 };
 

@@ -13,7 +13,7 @@ inline constexpr const char* kFile = "<lookback add-on>";
 
 // An array of addresses inside call instructions, innermost first. A last 0 says there were more.
 inline constexpr const char* kAddresses = "addresses";
-// Bytes: for each module a ModuleHead, its build id and its path.
+// Bytes: one module after another, as in modules.hpp.
 inline constexpr const char* kModules = "modules";
 inline constexpr const char* kLock = "lock";
 inline constexpr const char* kHolderAddress = "holder_address";
@@ -21,13 +21,5 @@ inline constexpr const char* kHolderAddress = "holder_address";
 // In the environment: the mean number of bytes between two sampled allocations.
 inline constexpr const char* kAllocEvery = "LOOKBACK_ALLOC_EVERY";
 inline constexpr std::uint64_t kDefaultAllocEvery = std::uint64_t{256} << 10;
-
-struct ModuleHead {
-  std::uint64_t start;
-  std::uint64_t end;
-  std::uint64_t bias;  // an address less what it was when the module was linked
-  std::uint32_t build_id_size;
-  std::uint32_t path_size;
-};
 
 }  // namespace lookback::detail::addons
