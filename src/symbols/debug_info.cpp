@@ -23,16 +23,6 @@ void add_ranges(Dwarf_Die die, Ranges<Dwarf_Die>& ranges) {
   }
 }
 
-void add_functions(Dwarf_Die parent, Ranges<Dwarf_Die>& functions, int depth) {
-  Dwarf_Die die;
-  if (depth > kMaxDieDepth || dwarf_child(&parent, &die) != 0) return;
-  do {
-    const int tag = dwarf_tag(&die);
-    if (tag == DW_TAG_subprogram) add_ranges(die, functions);
-    if (tag != DW_TAG_inlined_subroutine) add_functions(die, functions, depth + 1);
-  } while (dwarf_siblingof(&die, &die) == 0);
-}
-
 std::optional<Dwarf_Die> inner_scope(Dwarf_Die parent, std::uint64_t address) {
   Dwarf_Die die;
   if (dwarf_child(&parent, &die) != 0) return std::nullopt;
@@ -46,14 +36,26 @@ std::optional<Dwarf_Die> inner_scope(Dwarf_Die parent, std::uint64_t address) {
   return std::nullopt;
 }
 
-std::string function_name(Dwarf_Die die) {
-  for (const unsigned key : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
+const char* linkage_name(Dwarf_Die die) {
+  Dwarf_Attribute attribute;
+  const char* name = dwarf_formstring(dwarf_attr_integrate(&die, DW_AT_linkage_name, &attribute));
+  if (name != nullptr) return name;
+  return dwarf_formstring(dwarf_attr_integrate(&die, DW_AT_MIPS_linkage_name, &attribute));
+}
+
+// An inlined call refers to a definition, and that to the declaration, which stands in the scope.
+Dwarf_Die declaration_of(Dwarf_Die die) {
+  for (int steps = 0; steps < kMaxDieDepth; ++steps) {
     Dwarf_Attribute attribute;
-    if (const char* name = dwarf_formstring(dwarf_attr_integrate(&die, key, &attribute))) {
-      return plain_name(name);
+    Dwarf_Die next;
+    if ((dwarf_attr(&die, DW_AT_abstract_origin, &attribute) == nullptr &&
+         dwarf_attr(&die, DW_AT_specification, &attribute) == nullptr) ||
+        dwarf_formref_die(&attribute, &next) == nullptr) {
+      break;
     }
+    die = next;
   }
-  return {};
+  return die;
 }
 
 std::optional<Dwarf_Word> number_of(Dwarf_Die die, unsigned key) {
@@ -99,12 +101,68 @@ DebugInfo::DebugInfo(const ElfFile& file)
 }
 
 const Ranges<Dwarf_Die>& DebugInfo::functions_of(Dwarf_Die unit) {
-  const auto [entry, is_new] = functions_.try_emplace(dwarf_dieoffset(&unit));
+  const auto [entry, is_new] = functions_.try_emplace(unit.addr);
   if (is_new) {
-    add_functions(unit, entry->second, 0);
+    std::vector<Dwarf_Die> scopes{unit};
+    add_functions(scopes, entry->second);
     entry->second.sort();
   }
   return entry->second;
+}
+
+void DebugInfo::add_functions(std::vector<Dwarf_Die>& scopes, Ranges<Dwarf_Die>& functions) {
+  Dwarf_Die die;
+  if (scopes.size() > kMaxDieDepth || dwarf_child(&scopes.back(), &die) != 0) return;
+  do {
+    const int tag = dwarf_tag(&die);
+    if (tag == DW_TAG_subprogram) {
+      add_ranges(die, functions);
+      if (scopes.size() > 1 && dwarf_hasattr(&die, DW_AT_name) != 0 &&
+          linkage_name(die) == nullptr) {
+        prefixes_[die.addr] = prefix_for(scopes);
+      }
+    }
+    if (tag == DW_TAG_inlined_subroutine) continue;
+    scopes.push_back(die);
+    add_functions(scopes, functions);
+    scopes.pop_back();
+  } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+std::string DebugInfo::prefix_for(const std::vector<Dwarf_Die>& scopes) const {
+  std::string prefix;
+  for (Dwarf_Die scope : scopes) {
+    const int tag = dwarf_tag(&scope);
+    const char* const name = dwarf_diename(&scope);
+    if (tag == DW_TAG_subprogram) {
+      prefix = known_name(scope) + "::";
+    } else if (tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+               tag == DW_TAG_union_type) {
+      prefix.append(name != nullptr ? name : "{unnamed}").append("::");
+    } else if (tag == DW_TAG_namespace && name != nullptr) {
+      prefix.append(name).append("::");
+    }
+  }
+  return prefix;
+}
+
+std::string DebugInfo::known_name(Dwarf_Die function) const {
+  if (const char* const symbol = linkage_name(function)) return plain_name(symbol);
+  const char* const name = dwarf_diename(&function);
+  if (name == nullptr) return {};
+  const auto prefix = prefixes_.find(declaration_of(function).addr);
+  return prefix != prefixes_.end() ? prefix->second + name : plain_name(name);
+}
+
+std::string DebugInfo::function_name(Dwarf_Die function) {
+  // After link-time optimisation, the declaration is in a unit that has no code.
+  Dwarf_Die declaration = declaration_of(function);
+  Dwarf_Die unit;
+  if (linkage_name(function) == nullptr &&
+      dwarf_diecu(&declaration, &unit, nullptr, nullptr) != nullptr) {
+    functions_of(unit);
+  }
+  return known_name(function);
 }
 
 std::vector<Place> DebugInfo::places_at(std::uint64_t address) {

@@ -33,10 +33,19 @@ class DebugInfo {
 
  private:
   const Ranges<Dwarf_Die>& functions_of(Dwarf_Die unit);
+  // Those within the last of `scopes`, which starts with the unit.
+  void add_functions(std::vector<Dwarf_Die>& scopes, Ranges<Dwarf_Die>& functions);
+  [[nodiscard]] std::string prefix_for(const std::vector<Dwarf_Die>& scopes) const;
+  // It has its scope only if its unit has been read, which function_name() sees to.
+  [[nodiscard]] std::string known_name(Dwarf_Die function) const;
+  std::string function_name(Dwarf_Die function);
 
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_;
   Ranges<Dwarf_Die> units_;  // Clang writes no .debug_aranges, which libdw's own search needs
-  std::unordered_map<Dwarf_Off, Ranges<Dwarf_Die>> functions_;  // by unit
+  // Both by Dwarf_Die::addr, since offsets repeat in a file that dwz has split off.
+  std::unordered_map<const void*, Ranges<Dwarf_Die>> functions_;  // of each unit
+  // Such as "db::Table::", for each function that is local to its file and so has no mangled name.
+  std::unordered_map<const void*, std::string> prefixes_;
 };
 
 }  // namespace lookback::symbols

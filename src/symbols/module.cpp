@@ -108,7 +108,7 @@ std::vector<const Frame*> Module::look_up(std::uint64_t address) {
   if (places.empty()) places.emplace_back();
   std::uint64_t start = address;
   if (known != nullptr) {
-    // A symbol has the scope of a static function too, which DWARF leaves out of its name.
+    // So that a function has the same name with and without DWARF.
     std::string symbol = known->symbols.function_at(address);
     if (!symbol.empty()) places.back().function = std::move(symbol);
     if (known->call_frames.covers(address)) start = known->symbols.start_of_function(address);

@@ -19,6 +19,12 @@ std::string_view without_copy_suffix(std::string_view symbol) {
   return symbol;
 }
 
+std::string without_anonymous_namespaces(std::string name) {
+  constexpr std::string_view kScope = "(anonymous namespace)::";
+  for (std::size_t at = 0; (at = name.find(kScope, at)) != kNowhere;) name.erase(at, kScope.size());
+  return name;
+}
+
 std::string_view without_parameters(std::string_view name) {
   const std::size_t close = name.rfind(')');
   // Only qualifiers follow the parameters of a function; "f()::x" is a variable.
@@ -54,7 +60,8 @@ std::string plain_name(std::string_view symbol) {
   const std::unique_ptr<char, void (*)(void*)> demangled(
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
   if (!demangled) return name;
-  return std::string(without_return_type(without_parameters(demangled.get())));
+  name = without_anonymous_namespaces(demangled.get());
+  return std::string(without_return_type(without_parameters(name)));
 }
 
 }  // namespace lookback::symbols
