@@ -1,0 +1,45 @@
+# The programs that are profiled. Their code must be the same in every kind of build, so they are
+# always optimised, and those that need no Lookback have no sanitizer.
+function(profiler_program target source)
+  cmake_parse_arguments(PARSE_ARGV 2 program "MODULE;RECORDS" "" "OPTIONS")
+  if(program_MODULE)
+    add_library(${target} MODULE programs/${source})
+  else()
+    add_executable(${target} programs/${source})
+  endif()
+  lookback_configure(${target})
+  set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX "" UNITY_BUILD OFF
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs)
+  target_compile_options(${target} PRIVATE
+    -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls ${program_OPTIONS})
+  target_link_options(${target} PRIVATE LINKER:--build-id)
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  if(program_RECORDS)
+    target_link_libraries(${target} PRIVATE lookback::lookback)
+  else()
+    target_compile_options(${target} PRIVATE -fno-sanitize=all)
+    target_link_options(${target} PRIVATE -fno-sanitize=all)
+  endif()
+  add_dependencies(profiler_test ${target})
+endfunction()
+
+lookback_add_test(profiler
+  SOURCES addons_test.cpp events_test.cpp handles_test.cpp kernel_test.cpp profile_test.cpp
+    stacks_test.cpp timeline_test.cpp
+  LINKS lookback_test_support lookback_profiler lookback_capture)
+set_target_properties(profiler_test PROPERTIES UNITY_BUILD ON)
+target_compile_options(profiler_test PRIVATE -O0)
+target_compile_definitions(profiler_test PRIVATE
+  PROFILER_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}/programs"
+  PROFILER_SANITIZED=$<BOOL:${LOOKBACK_SANITIZE}>)
+
+profiler_program(profiled_split split.cpp)
+profiler_program(profiled_split_framed split.cpp OPTIONS -fno-omit-frame-pointer)
+profiler_program(profiled_split_rebuilt split.cpp OPTIONS -Dwork=other)
+profiler_program(profiled_work work.cpp)
+profiler_program(profiled_waits waits.cpp)
+profiler_program(profiled_confine confine.cpp)
+profiler_program(profiled_spans spans.cpp RECORDS)
+profiler_program(profiled_first plugin.cpp MODULE OPTIONS -DPLUGIN=first)
+profiler_program(profiled_other plugin.cpp MODULE OPTIONS -DPLUGIN=other)

@@ -1,0 +1,114 @@
+// What a machine without hardware counters can't show: their attributes, and their messages as
+// perf_event_open(2) lays them out.
+#include <bit>
+
+#include "model/bytes.hpp"
+#include "profiler/fixture.hpp"
+#include "tracers/kernel_records.hpp"
+
+namespace lookback::testing {
+namespace {
+
+using tracers::decode_message;
+
+constexpr std::uint64_t kPidAndTid = std::uint64_t{43} << 32 | 0x7FFF'FFF0;  // no such process
+constexpr int kRegisterCount = std::popcount(tracers::kRegisterMask);
+
+perf_event_attr cycles_with_stacks() {
+  perf_event_attr attributes = tracers::sampling_attributes({.event = SampleEvent::cycles});
+  tracers::set_frequency(attributes, 999);
+  tracers::ask_for_stacks(attributes, 16);
+  return attributes;
+}
+
+std::vector<std::byte> message_of(std::uint32_t type, std::uint16_t misc,
+                                  const std::vector<std::uint64_t>& words) {
+  model::ByteBuffer out;
+  out.put(perf_event_header{type, misc, static_cast<std::uint16_t>(8 + 8 * words.size())});
+  for (const std::uint64_t word : words) out.put(word);
+  return {out.bytes().begin(), out.bytes().end()};
+}
+
+std::vector<std::byte> precise_sample() {
+  // Instruction, thread, time, data address, CPU and period.
+  std::vector<std::uint64_t> words{0x401000, kPidAndTid, 5000, 0x602000, 3, 70'000};
+  const auto add_registers = [&](std::uint64_t first) {
+    words.push_back(PERF_SAMPLE_REGS_ABI_64);
+    for (int at = 0; at < kRegisterCount; ++at) words.push_back(first++);
+  };
+  add_registers(0x100);
+  words.insert(words.end(), {16, 0xAA, 0xBB, 8});  // room for the stack, of which half is filled
+  add_registers(0x200);
+  return message_of(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_EXACT_IP, words);
+}
+
+TEST(Counters, AreAskedForPreciseAddressesAndRegisters) {
+  const perf_event_attr attributes = cycles_with_stacks();
+  EXPECT_EQ(attributes.type, PERF_TYPE_HARDWARE);
+  EXPECT_EQ(+attributes.precise_ip, 2);
+  EXPECT_TRUE(attributes.freq && attributes.exclude_kernel && attributes.use_clockid);
+  EXPECT_EQ(attributes.sample_freq, 999U);
+  EXPECT_EQ(attributes.clockid, CLOCK_MONOTONIC);
+  EXPECT_EQ(attributes.sample_type, PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                                        PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
+                                        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
+                                        PERF_SAMPLE_REGS_INTR);
+  for (const auto& [event, counter] :
+       {std::pair(SampleEvent::cycles, PERF_COUNT_HW_CPU_CYCLES),
+        std::pair(SampleEvent::instructions, PERF_COUNT_HW_INSTRUCTIONS),
+        std::pair(SampleEvent::cache_misses, PERF_COUNT_HW_CACHE_MISSES),
+        std::pair(SampleEvent::branch_misses, PERF_COUNT_HW_BRANCH_MISSES)}) {
+    EXPECT_EQ(tracers::sampling_attributes({.event = event}).config, counter);
+  }
+}
+
+TEST(Counters, PrecisionIsGivenUpStepByStep) {
+  perf_event_attr attributes = cycles_with_stacks();
+  std::vector<int> tried;
+  while (tracers::ask_for_less(attributes, EOPNOTSUPP)) tried.push_back(attributes.precise_ip);
+  EXPECT_THAT(tried, ElementsAre(1, 0));
+}
+
+TEST(Counters, SampleIsDecodedAndNoShorterPartOfIt) {
+  const std::vector<std::byte> bytes = precise_sample();
+  const auto message = decode_message(bytes, cycles_with_stacks());
+  ASSERT_TRUE(message);
+  const auto& sample = std::get<tracers::PerfSample>(message->what);
+  EXPECT_THAT(sample.stack, SizeIs(8));
+  EXPECT_EQ(sample.user_registers.at(1), 0x101U);
+  EXPECT_EQ(sample.event_registers.at(1), 0x201U);
+  for (std::size_t size = 0; size < bytes.size(); ++size) {
+    EXPECT_FALSE(decode_message(std::span(bytes).first(size), cycles_with_stacks())) << size;
+  }
+}
+
+using KernelMessages = Profiler;
+
+TEST_F(KernelMessages, PreciseSampleThrottleAndLossReachTheTrace) {
+  symbols::Modules modules;
+  tracers::KernelRecords records(SampleEvent::cycles, false, modules, Duration(1'000'000));
+  const std::unique_ptr<Sink> trace = create_trace(work_folder() / "t");
+  for (const auto& bytes :
+       {precise_sample(), message_of(PERF_RECORD_THROTTLE, 0, {6000, 1, 1, kPidAndTid, 6000, 3}),
+        message_of(PERF_RECORD_LOST_SAMPLES, 0, {12, kPidAndTid, 7000, 3})}) {
+    records.write(decode_message(bytes, cycles_with_stacks()).value(), *trace);
+  }
+  trace->finish();
+
+  const Records all = print("t");
+  Json sample = only(all, "lookback.sample");
+  EXPECT_EQ(sample["time_ns"], 1'005'000);
+  EXPECT_EQ(sample["tid"], 43);
+  EXPECT_THAT(sample["fields"]["registers"], AllOf(SizeIs(kRegisterCount), Contains("0x200")));
+  sample["fields"].erase("registers");
+  EXPECT_EQ(sample["fields"], parse_json(R"({"on": "cycles", "period": 70000, "cpu": 3,
+      "address": "0x602000", "ip": "0x401000", "precise": true})"));
+  EXPECT_EQ(only(all, "lookback.throttled")["fields"]["cpu"], 3);
+  EXPECT_EQ(Books(all).lost, 12U);
+  const Outcome shown = lookback({"profile", "t"});
+  EXPECT_THAT(shown.out, StartsWith("1 sample on cycles: 70,000"));
+  EXPECT_THAT(shown.err, HasSubstr("throttled"));
+}
+
+}  // namespace
+}  // namespace lookback::testing

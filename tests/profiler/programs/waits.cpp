@@ -1,0 +1,134 @@
+// Locks and allocations, in a program that knows nothing of Lookback.
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <mutex>
+#include <string_view>
+#include <thread>
+
+#include "spin.hpp"
+
+std::mutex table_lock;
+pthread_rwlock_t index_lock = PTHREAD_RWLOCK_INITIALIZER;
+pthread_cond_t never_signalled = PTHREAD_COND_INITIALIZER;
+
+namespace work {
+
+std::atomic<bool> is_held;
+std::atomic<bool> is_about_to_wait;
+void* volatile escaped;
+
+// Returns once the main thread has been asleep in a futex for 20 ms of this thread's CPU time.
+void hold_until_awaited() {
+  is_held = true;
+  while (!is_about_to_wait) std::this_thread::yield();
+  char text[128];
+  std::snprintf(text, sizeof text, "/proc/self/task/%d/stat", getpid());
+  for (bool is_asleep = false; !is_asleep; std::this_thread::yield()) {
+    char status[128] = {};
+    FILE* const file = std::fopen(text, "r");
+    require(file != nullptr && std::fgets(status, sizeof status, file) != nullptr);
+    std::fclose(file);
+    is_asleep = std::strstr(status, ") S ") != nullptr;
+  }
+  spin(20'000);
+  std::printf("%d\n", gettid());
+}
+
+[[gnu::noinline]] void hold_table() {
+  const std::lock_guard lock(table_lock);
+  hold_until_awaited();
+}
+
+[[gnu::noinline]] void hold_index() {
+  pthread_rwlock_wrlock(&index_lock);
+  hold_until_awaited();
+  pthread_rwlock_unlock(&index_lock);
+}
+
+[[gnu::noinline]] void want_table() { const std::lock_guard lock(table_lock); }
+
+[[gnu::noinline]] void read_index() {
+  pthread_rwlock_rdlock(&index_lock);
+  pthread_rwlock_unlock(&index_lock);
+}
+
+[[gnu::noinline]] void write_index() {
+  pthread_rwlock_wrlock(&index_lock);
+  pthread_rwlock_unlock(&index_lock);
+}
+
+[[gnu::noinline]] void contend(void (*hold)(), void (*want)()) {
+  is_held = is_about_to_wait = false;
+  std::thread holder(hold);
+  while (!is_held) std::this_thread::yield();
+  is_about_to_wait = true;
+  want();
+  holder.join();
+}
+
+[[gnu::noinline]] void time_out() {
+  const std::lock_guard lock(table_lock);
+  const timespec past{};
+  require(pthread_cond_timedwait(&never_signalled, table_lock.native_handle(), &past) == ETIMEDOUT);
+}
+
+// Each must answer as it does without the add-on.
+void use_unusual_locks() {
+  pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+  pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+  errno = EDOM;
+  require(pthread_mutex_lock(&checked) == 0);
+  require(pthread_mutex_lock(&checked) == EDEADLK);
+  require(pthread_mutex_trylock(&checked) == EBUSY);
+  require(pthread_mutex_lock(&recursive) == 0);
+  require(pthread_mutex_lock(&recursive) == 0);
+  require(errno == EDOM);
+
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  pthread_mutex_t robust;
+  pthread_mutex_init(&robust, &attributes);
+  std::thread([&] { pthread_mutex_lock(&robust); }).join();
+  require(pthread_mutex_lock(&robust) == EOWNERDEAD);
+  pthread_mutex_unlock(&robust);
+}
+
+[[gnu::noinline]] void churn(int times) {
+  for (int at = 0; at < times; ++at) {
+    escaped = new char[300];
+    delete[] static_cast<char*>(escaped);
+  }
+}
+
+[[gnu::noinline]] void leak(int times) {
+  for (int at = 0; at < times; ++at) escaped = std::malloc(1000);
+}
+
+[[gnu::noinline]] void grow() {
+  escaped = std::calloc(7, 100);
+  escaped = std::realloc(escaped, 90'000);
+  void* aligned = nullptr;
+  require(posix_memalign(&aligned, 256, 5000) == 0);
+  escaped = aligned;
+  std::free(escaped);
+}
+
+}  // namespace work
+
+int main(int count, char** words) {
+  using namespace work;
+  const std::string_view what = words[1];
+  const int times = count > 2 ? static_cast<int>(std::strtol(words[2], nullptr, 10)) : 0;
+  if (what == "mutex") contend(hold_table, want_table);
+  if (what == "read") contend(hold_index, read_index);
+  if (what == "write") contend(hold_index, write_index);
+  if (what == "condition") time_out();
+  if (what == "unusual") use_unusual_locks();
+  for (int at = 0; what == "alone" && at < times; ++at) want_table(), read_index(), write_index();
+  if (what == "allocate") churn(10 * times), leak(times), grow();
+}
