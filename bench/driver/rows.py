@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from stats import stats_trial
 from trials import MILLION, Sample, Trials
 
 PEERS = ("LTTng", "Quill")
@@ -82,6 +83,15 @@ def all_rows(trials: Trials) -> list[Row]:
                 Line("  peak memory", "MiB", at_most=64),
             ],
             each(trials.print_trace, "babeltrace2"),
+            repetitions=3,
+        ),
+        Row(
+            "stats",
+            [
+                Line("stats (babeltrace2: decoding alone)", "M/s", "babeltrace2", at_least=10),
+                Line("  peak memory", "MiB", at_most=256),
+            ],
+            each(partial(stats_trial, trials), "babeltrace2"),
             repetitions=3,
         ),
         Row(

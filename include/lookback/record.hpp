@@ -44,18 +44,25 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
+// One of several sources that are read as one. Equal pids in two of them are different processes.
+struct SourceLabel {
+  std::string name;          // as the caller gave it
+  std::uint32_t number = 0;  // its place among them, from 0
+};
+
 // A view. What it points to, except `type` and `stack`, lasts until its source is read again.
 struct Record {
   const EventType* type = nullptr;  // from intern()
   const Origin* origin = nullptr;
   Time time{};
-  std::optional<std::uint64_t> seq{};  // counts its writer's records from 0, lost ones too
-  std::uint64_t span = 0;              // see Pairing
-  ByteView context{};                  // the values of type->context, already validated
-  ByteView fields{};                   // the values of type->fields, already validated
-  bool truncated = false;              // a value was cut short
-  std::optional<Duration> duration{};  // of an `end` whose `begin` was read
-  const Stack* stack = nullptr;        // from intern(); null unless type->has_stack, or if damaged
+  std::optional<std::uint64_t> seq{};   // counts its writer's records from 0, lost ones too
+  std::uint64_t span = 0;               // see Pairing
+  ByteView context{};                   // the values of type->context, already validated
+  ByteView fields{};                    // the values of type->fields, already validated
+  bool truncated = false;               // a value was cut short
+  std::optional<Duration> duration{};   // of an `end` whose `begin` was read
+  const Stack* stack = nullptr;         // from intern(); null unless type->has_stack, or if damaged
+  const SourceLabel* source = nullptr;  // null unless several are read
 };
 
 // What a record of Kind::lost says. The records went missing between its time and `until`.

@@ -1,3 +1,7 @@
 lookback_add_part(analysis
   SOURCES profile.cpp span_scope.cpp tables.cpp
   LINKS lookback_model fmt::fmt)
+
+lookback_add_part(answers
+  SOURCES group_key.cpp histogram.cpp stats.cpp
+  LINKS lookback_model fmt::fmt)

@@ -43,7 +43,16 @@ History::History(const Buffers& buffers) : merge_(buffers) {
   }
 }
 
+History::History(const LaneMerge& unread, bool needs_sorting)
+    : merge_(unread), unread_(std::make_unique<LaneMerge>(unread)) {
+  if (needs_sorting) sorted_ = std::make_unique<Sorted>(merge_);
+}
+
 History::~History() = default;
+
+std::unique_ptr<History> History::again() const {
+  return std::unique_ptr<History>(new History(*unread_, sorted_ != nullptr));
+}
 
 const Record* History::next() { return sorted_ ? sorted_->next() : merge_.next(); }
 

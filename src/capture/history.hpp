@@ -14,6 +14,9 @@ class History final : public Source {
   explicit History(const Buffers& buffers);
   ~History() override;
 
+  // The same records once more, whatever was written since. Not after extent().
+  [[nodiscard]] std::unique_ptr<History> again() const;
+
   const Record* next() override;
   [[nodiscard]] std::vector<std::string> damage() const override { return merge_.damage(); }
   std::optional<Extent> extent() override;
@@ -23,6 +26,8 @@ class History final : public Source {
 
  private:
   class Sorted;
+
+  History(const LaneMerge& unread, bool needs_sorting);
 
   LaneMerge merge_;
   std::unique_ptr<LaneMerge> unread_;  // for extent()

@@ -22,7 +22,7 @@ class Parser {
 
   // Required, and taken in the order declared.
   virtual void argument(const char* name, std::string& value, const char* help) = 0;
-  // All further arguments.
+  // All the arguments that those declared before and after leave over.
   virtual void arguments(const char* name, std::vector<std::string>& values, const char* help) = 0;
   // All from the first word that is no option, or from after "--", untouched.
   virtual void command_line(std::vector<std::string>& words, const char* help) = 0;
@@ -57,6 +57,7 @@ std::unique_ptr<Command> ps_command();
 std::unique_ptr<Command> record_command();
 std::unique_ptr<Command> resize_command();
 std::unique_ptr<Command> snapshot_command();
+std::unique_ptr<Command> stats_command();
 std::unique_ptr<Command> tail_command();
 std::unique_ptr<Command> watch_command();
 

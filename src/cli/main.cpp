@@ -32,6 +32,8 @@ constexpr Verb kVerbs[] = {
      "tail 4121 --from now --filter 'level >= warn'", tail_command},
     {"profile", "Show the hot functions and stacks", "profile trace --span job --top 10",
      profile_command},
+    {"stats", "Count records, and show how long spans took", "stats trace --by customer",
+     stats_command},
     {"ps", "List the running and dead processes that have a buffer", "ps", ps_command},
     {"list", "Show a process's channels and call sites", "list 4121", list_command},
     {"enable", "Switch call sites on", "enable 4121 'db.*' --filter 'rows > 100'", enable_command},
@@ -60,12 +62,14 @@ class VerbParser final : public Parser {
 
   void arguments(const char* name, std::vector<std::string>& values, const char* help) override {
     rest_ = &values;
+    before_rest_ = arguments_.size();
     describe(fmt::format("[{}...]", name), help);
   }
 
   void command_line(std::vector<std::string>& words, const char* help) override {
     app_.prefix_command();
     rest_ = &words;
+    before_rest_ = arguments_.size();
     describe("[-- COMMAND...]", help);
   }
 
@@ -128,14 +132,18 @@ class VerbParser final : public Parser {
   }
 
   void assign(const std::vector<std::string>& words) {
+    if (words.size() < arguments_.size())
+      refuse(fmt::format("'{}' needs {}", verb_.name, arguments_[words.size()].name));
     auto word = words.begin();
-    for (const Argument& argument : arguments_) {
-      if (word == words.end()) refuse(fmt::format("'{}' needs {}", verb_.name, argument.name));
-      *argument.value = *word++;
+    for (std::size_t index = 0; index <= arguments_.size(); ++index) {
+      if (rest_ != nullptr && index == before_rest_) {
+        rest_->assign(word,
+                      words.end() - std::ssize(arguments_) + static_cast<std::ptrdiff_t>(index));
+        word += std::ssize(*rest_);
+      }
+      if (index < arguments_.size()) *arguments_[index].value = *word++;
     }
-    if (rest_ != nullptr) {
-      rest_->assign(word, words.end());
-    } else if (word != words.end()) {
+    if (word != words.end()) {
       refuse(fmt::format(
           "'{}' is one argument too many: put quotes around a glob or a value with spaces", *word));
     }
@@ -157,6 +165,7 @@ class VerbParser final : public Parser {
   CLI::App app_;
   std::vector<Argument> arguments_;
   std::vector<std::string>* rest_ = nullptr;
+  std::size_t before_rest_ = 0;  // how many of arguments_
   std::string usage_;
   std::string argument_help_;
 };

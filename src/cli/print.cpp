@@ -1,4 +1,4 @@
-#include "cli/console.hpp"
+#include "cli/input.hpp"
 #include "cli/options.hpp"
 
 namespace lookback::cli {
@@ -7,23 +7,20 @@ namespace {
 class Print final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("SOURCE", source_, kSourceHelp);
-    selection_.declare(parser);
+    input_.declare(parser);
     output_.declare(parser);
   }
 
   int run() override {
     const std::unique_ptr<Sink> printer = output_.printer();
-    Reader reader = Reader::open(source_, selection_.selection());
-    for (const Record& record : reader) printer->write(record);
+    const auto records = input_.records();
+    while (const Record* record = records->next()) printer->write(*record);
     printer->finish();
-    for (const std::string& warning : reader.warnings()) say(warning);
-    return report_damage(reader.damage());
+    return input_.conclude(*records);
   }
 
  private:
-  std::string source_;
-  SelectionOptions selection_;
+  Input input_;
   OutputOptions output_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/keys.hpp"
 #include "model/profiling.hpp"
 
 namespace lookback::exporting {
@@ -13,7 +14,7 @@ constexpr std::size_t kMaxThreads = 32768;
 }  // namespace
 
 std::size_t Nesting::track(const Record& record) {
-  const std::uint64_t thread = std::uint64_t{record.origin->pid} << 32 | record.origin->tid;
+  const std::uint64_t thread = model::thread_key(record);
   if (last_stack_ == nullptr || thread != last_thread_) {
     if (open_.size() >= kMaxThreads) {
       std::erase_if(open_, [](const auto& entry) { return entry.second.empty(); });

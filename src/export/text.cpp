@@ -97,6 +97,7 @@ class TextPrinter::Lines {
     const TypeText& type =
         types_.get(*record.type, [&] { return TypeText(*record.type, palette_); });
     append_time(record.time);
+    if (record.source != nullptr) append_source(*record.source);
     append_origin(*record.origin);
     out.append(type.level);
     const std::size_t indent = 2 * nesting_.depth_of(record);
@@ -141,6 +142,12 @@ class TextPrinter::Lines {
     day_ = std::move(day);
     output_.buffer().append(palette_.paint(palette_.faint, day_));
     output_.end_line();
+  }
+
+  void append_source(const SourceLabel& source) {
+    const std::string name = escape_for_terminal(source.name);
+    source_width_ = std::max(source_width_, name.size());
+    output_.buffer().append(fmt::format("  {:{}}", name, source_width_));
   }
 
   void append_origin(const Origin& origin) {
@@ -237,6 +244,7 @@ class TextPrinter::Lines {
   OriginCache origins_;
   Nesting nesting_;
   std::size_t ids_width_ = 0;  // the widest so far
+  std::size_t source_width_ = 0;
   std::optional<std::int64_t> second_;
   std::string second_text_;
   std::string day_;

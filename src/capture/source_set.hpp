@@ -1,0 +1,37 @@
+// One or more sources as one, which can be read again and again.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <lookback/record.hpp>
+
+namespace lookback::capture {
+
+class SourceSet {
+ public:
+  // Opens each of them. Throws Error with the cause, and UsageError for one that is named twice.
+  explicit SourceSet(const std::vector<std::string>& names);
+  SourceSet(const SourceSet&) = delete;
+  SourceSet& operator=(const SourceSet&) = delete;
+  ~SourceSet();
+
+  // From the start, in time order and with durations. A running process gives the same records
+  // each time. The result, and Record::source, last no longer than this object.
+  std::unique_ptr<Source> read();
+
+  // What the user should know about them.
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  struct Member {
+    SourceLabel label;
+    std::unique_ptr<Source> unread;
+  };
+
+  std::vector<Member> members_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace lookback::capture

@@ -1,0 +1,14 @@
+// Recorded values as JSON.
+#pragma once
+
+#include <lookback/value.hpp>
+
+#include "model/bytes.hpp"
+
+namespace lookback::exporting {
+
+// Integers are exact. Bytes, pointers, NaN and infinities become strings.
+void append_json_value(model::ByteBuffer& out, const Value& value);
+void append_json_object(model::ByteBuffer& out, const Values& members);
+
+}  // namespace lookback::exporting

@@ -1,0 +1,35 @@
+#include "answers/script.hpp"
+
+namespace lookback::testing {
+namespace {
+
+// Two hosts whose processes, threads and spans all have the same numbers.
+class SeveralSources : public Answers {
+ protected:
+  SeveralSources() {
+    save(Script().span(1ms, 3ms, "job", Payload().text("host", "a")), "a");
+    save(Script().span(2ms, 9ms, "job", Payload().text("host", "b")), "b");
+  }
+};
+
+TEST_F(SeveralSources, PrintMergesByTimeAndNamesTheSource) {
+  const Records records = parse_records(text_of({"print", "b", "a", "--json"}));
+  EXPECT_EQ(column(records, "/source"), parse_json(R"(["a", "b", "a", "b"])"));
+  EXPECT_EQ(column(records, "/duration_ns"), parse_json("[null, null, 2000000, 7000000]"));
+  EXPECT_THAT(text_of({"print", "a", "b"}), HasSubstr("  b  41/43  worker           info   > job"));
+  EXPECT_FALSE(print("a").front().contains("source"));
+}
+
+TEST_F(SeveralSources, StatsKeepsEqualPidsApart) {
+  const Json job = json_of({"stats", "a", "b", "--by", "source"}).at("spans").at(0);
+  EXPECT_EQ(column(job.at("groups"), "/max_ns"), parse_json("[2000000, 7000000]"));
+  expect_members(job.at("slowest").at(0), R"({"source":"b", "fields":{"host":"b"}})");
+}
+
+TEST_F(SeveralSources, OneThatIsMissingOrNamedTwiceIsRefused) {
+  expect_refusal({"stats", "a", "c"}, 1, "no such file or folder: 'c'");
+  expect_refusal({"stats", "a", "./a/"}, 2, "the same source");
+}
+
+}  // namespace
+}  // namespace lookback::testing
