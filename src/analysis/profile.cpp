@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "analysis/span_scope.hpp"
+#include "model/keys.hpp"
 #include "model/profiling.hpp"
 #include "symbols/names.hpp"
 
@@ -38,8 +39,8 @@ class Totals {
   ThreadProfile* thread_for(const Record& record) {
     profile_.has_records = true;
     const Origin& origin = *record.origin;
-    if (scope_ && !scope_->covers(origin)) return nullptr;
-    ThreadProfile& thread = profile_.threads[thread_key(origin)];
+    if (scope_ && !scope_->covers(record)) return nullptr;
+    ThreadProfile& thread = profile_.threads[model::thread_key(record)];
     thread.name = origin.thread.empty() ? origin.process : origin.thread;
     thread.pid = origin.pid;
     thread.tid = origin.tid;
@@ -114,7 +115,7 @@ class Allocations {
   };
 
   static Key key_of(const Record& record) {
-    return {record.origin->pid, number_in(record, "address")};
+    return {model::process_key(record), number_in(record, "address")};
   }
 
   void count(const Block& block) {
@@ -140,7 +141,7 @@ class Waits {
   void take(const Record& record) {
     latest_ = record.time;
     const EventType& type = *record.type;
-    const std::uint64_t key = thread_key(*record.origin);
+    const std::uint64_t key = model::thread_key(record);
     if (type.kind == Kind::sched) {
       switched(record);
     } else if (type.name == model::kLockName && type.kind == Kind::begin) {
@@ -172,7 +173,7 @@ class Waits {
 
   void switched(const Record& record) {
     ThreadProfile* const thread = totals_.thread_for(record);
-    const std::uint64_t key = thread_key(*record.origin);
+    const std::uint64_t key = model::thread_key(record);
     if (const auto wait = waits_.find(key); wait != waits_.end()) {
       if (!wait->second.lock.empty()) return;
       count(wait->second);
@@ -187,7 +188,7 @@ class Waits {
     const std::string_view kind = text_in(record, "wait");
     const std::string lock =
         name.empty() ? fmt::format("{} {:#x}", kind, address) : fmt::format("{} {}", kind, name);
-    waits_[thread_key(*record.origin)] = {
+    waits_[model::thread_key(record)] = {
         .thread = totals_.thread_for(record),
         .since = record.time,
         // An address would make a new stack of every object on the heap.
@@ -202,7 +203,7 @@ class Waits {
   void name_holder(const Record& unlock) {
     const std::uint64_t address = number_in(unlock, "lock");
     for (auto& [key, wait] : waits_) {
-      if (key >> 32 != unlock.origin->pid || wait.address != address ||
+      if (key >> 32 != model::process_key(unlock) || wait.address != address ||
           !wait.holder_function.empty()) {
         continue;
       }
@@ -215,8 +216,8 @@ class Waits {
   void forget(const Record& lost) {
     std::erase_if(waits_, [&](const auto& entry) {
       if (model::is_from_kernel(lost)) return entry.second.lock.empty();
-      return lost.origin->tid != 0 ? entry.first == thread_key(*lost.origin)
-                                   : entry.first >> 32 == lost.origin->pid;
+      return lost.origin->tid != 0 ? entry.first == model::thread_key(lost)
+                                   : entry.first >> 32 == model::process_key(lost);
     });
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/keys.hpp"
 #include "model/profiling.hpp"
 
 namespace lookback::analysis {
@@ -14,17 +15,17 @@ void SpanScope::observe(const Record& record) {
   } else if (type.pairing == Pairing::id && type.name == name_) {
     observe_by_id(record);
   } else if (type.kind == Kind::lost && !model::is_from_kernel(record)) {
-    forget(*record.origin);
+    forget(record);
   }
 }
 
-bool SpanScope::covers(const Origin& origin) const {
-  const auto thread = threads_.find(thread_key(origin));
+bool SpanScope::covers(const Record& record) const {
+  const auto thread = threads_.find(model::thread_key(record));
   return thread != threads_.end() && thread->second.inside != 0;
 }
 
 void SpanScope::observe_nested(const Record& record) {
-  Thread& thread = threads_[thread_key(*record.origin)];
+  Thread& thread = threads_[model::thread_key(record)];
   if (record.type->kind == Kind::begin) {
     thread.nested.push_back({record.type, record.span});
     if (record.type->name == name_) ++thread.inside;
@@ -42,17 +43,18 @@ void SpanScope::observe_nested(const Record& record) {
 }
 
 void SpanScope::observe_by_id(const Record& record) {
-  const std::tuple key{record.origin->pid, record.span};
+  const std::tuple key{model::process_key(record), record.span};
   if (const auto earlier = begun_on_.extract(key)) --threads_[earlier.mapped()].inside;
   if (record.type->kind != Kind::begin) return;
-  begun_on_[key] = thread_key(*record.origin);
-  ++threads_[thread_key(*record.origin)].inside;
+  begun_on_[key] = model::thread_key(record);
+  ++threads_[model::thread_key(record)].inside;
 }
 
 // The ends may be among the lost, and the spans would then never close.
-void SpanScope::forget(const Origin& origin) {
+void SpanScope::forget(const Record& lost) {
   const auto is_affected = [&](std::uint64_t thread) {
-    return origin.tid != 0 ? thread == thread_key(origin) : thread >> 32 == origin.pid;
+    return lost.origin->tid != 0 ? thread == model::thread_key(lost)
+                                 : thread >> 32 == model::process_key(lost);
   };
   std::erase_if(threads_, [&](const auto& entry) { return is_affected(entry.first); });
   std::erase_if(begun_on_, [&](const auto& entry) { return is_affected(entry.second); });

@@ -11,10 +11,6 @@
 
 namespace lookback::analysis {
 
-inline std::uint64_t thread_key(const Origin& origin) {
-  return std::uint64_t{origin.pid} << 32 | origin.tid;
-}
-
 // Knows which threads are inside a span of one name. A cross-thread span covers the thread that
 // began it.
 class SpanScope {
@@ -24,7 +20,7 @@ class SpanScope {
   // Takes every record, in time order.
   void observe(const Record& record);
 
-  [[nodiscard]] bool covers(const Origin& origin) const;
+  [[nodiscard]] bool covers(const Record& record) const;
   [[nodiscard]] std::uint64_t spans_seen() const { return spans_seen_; }
 
  private:
@@ -39,7 +35,7 @@ class SpanScope {
 
   void observe_nested(const Record& record);
   void observe_by_id(const Record& record);
-  void forget(const Origin& origin);
+  void forget(const Record& lost);
 
   std::string name_;
   std::unordered_map<std::uint64_t, Thread> threads_;

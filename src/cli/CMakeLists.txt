@@ -2,6 +2,7 @@ add_executable(lookback_cli
   child.cpp clean.cpp clear.cpp console.cpp list.cpp main.cpp mark.cpp options.cpp print.cpp ps.cpp
   record.cpp record_output.cpp resize.cpp signals.cpp snapshot.cpp switch.cpp tail.cpp watch.cpp)
 target_sources(lookback_cli PRIVATE
+  explain.cpp explain_json.cpp explain_text.cpp explain_verdict.cpp
   input.cpp phrases.cpp stats.cpp stats_json.cpp stats_text.cpp)
 target_link_libraries(lookback_cli PRIVATE lookback_answers)
 lookback_configure(lookback_cli)

@@ -49,6 +49,8 @@ std::unique_ptr<Command> clear_command();
 std::unique_ptr<Command> disable_command();
 std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> enable_command();
+std::unique_ptr<Command> explain_command();
+std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> list_command();
 std::unique_ptr<Command> mark_command();
 std::unique_ptr<Command> print_command();

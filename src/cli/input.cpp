@@ -50,7 +50,8 @@ std::vector<std::string> Input::names() const {
 std::string Input::as_arguments() const {
   std::string text;
   for (const std::string& name : names()) {
-    text += (text.empty() ? "" : " ") + (capture::parse_pid(name) ? name : shell_word(name));
+    if (!text.empty()) text += ' ';
+    text += capture::parse_pid(name) ? name : shell_word(name);
   }
   return text;
 }

@@ -15,6 +15,11 @@ namespace lookback::cli {
 // What it gives lasts no longer than it does. Each call reads from the start.
 class Input {
  public:
+  Input() = default;
+  // Another source, with the selection of `like`.
+  Input(const Input& like, std::string source)
+      : first_(std::move(source)), selection_(like.selection_) {}
+
   void declare(Parser& parser);
   // For a command whose last argument follows the sources.
   void declare(Parser& parser, const char* last_name, std::string& last, const char* last_help);

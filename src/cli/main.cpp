@@ -34,6 +34,8 @@ constexpr Verb kVerbs[] = {
      profile_command},
     {"stats", "Count records, and show how long spans took", "stats trace --by customer",
      stats_command},
+    {"explain", "Say where the slowest span of a name spent its time", "explain trace job",
+     explain_command},
     {"ps", "List the running and dead processes that have a buffer", "ps", ps_command},
     {"list", "Show a process's channels and call sites", "list 4121", list_command},
     {"enable", "Switch call sites on", "enable 4121 'db.*' --filter 'rows > 100'", enable_command},

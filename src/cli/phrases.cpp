@@ -3,8 +3,8 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "cli/console.hpp"
 #include "export/digits.hpp"
@@ -59,6 +59,8 @@ std::string fields_text(const Record& record) {
   return fmt::format("{}{}[{}]", fields, fields.empty() ? "" : " ", context);
 }
 
+std::string JsonObject::json() const { return fmt::format("{{{}}}", members_); }
+
 JsonObject& JsonObject::raw(std::string_view key, std::string_view json) {
   members_ += fmt::format("{}{}:{}", members_.empty() ? "" : ",", json_string(key), json);
   return *this;
@@ -75,15 +77,15 @@ JsonObject& JsonObject::add(std::string_view key, double number) {
 }
 
 JsonObject& JsonObject::add(std::string_view key, const std::vector<JsonObject>& objects) {
-  std::string list;
-  for (const JsonObject& object : objects) list += (list.empty() ? "" : ",") + object.json();
-  return raw(key, '[' + list + ']');
+  std::vector<std::string> items(objects.size());
+  std::ranges::transform(objects, items.begin(), &JsonObject::json);
+  return raw(key, fmt::format("[{}]", fmt::join(items, ",")));
 }
 
 JsonObject& JsonObject::add(std::string_view key, const std::vector<std::string>& texts) {
-  std::string list;
-  for (const std::string& text : texts) list += (list.empty() ? "" : ",") + json_string(text);
-  return raw(key, '[' + list + ']');
+  std::vector<std::string> items(texts.size());
+  std::ranges::transform(texts, items.begin(), json_string);
+  return raw(key, fmt::format("[{}]", fmt::join(items, ",")));
 }
 
 JsonObject& JsonObject::add_thread(const Origin& origin, const SourceLabel* source) {

@@ -43,7 +43,7 @@ class JsonObject {
   // The thread, the start and the values of a span: an open begin, or a whole one.
   JsonObject& add_span(const Record& span);
 
-  [[nodiscard]] std::string json() const { return '{' + members_ + '}'; }
+  [[nodiscard]] std::string json() const;
 
  private:
   std::string members_;

@@ -6,7 +6,7 @@
 #include "analysis/tables.hpp"
 #include "capture/wording.hpp"
 #include "cli/console.hpp"
-#include "cli/options.hpp"
+#include "cli/input.hpp"
 #include "cli/profile_text.hpp"
 
 namespace lookback::cli {
@@ -31,7 +31,6 @@ Enum choice_value(std::string_view option, const Option& text, const Choices& ch
 class ProfileCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("SOURCE", source_, kSourceHelp);
     parser.option("--view", "VIEW", view_, "samples (the default), blocked, alloc or live");
     parser.option("--by", "KEY", grouping_, "function (the default), line, module or thread");
     parser.option("--callers", "FUNCTION", callers_, "Show who calls this function");
@@ -40,7 +39,7 @@ class ProfileCommand final : public Command {
     parser.option("--diff", "SOURCE", base_, "Show the change since this earlier trace");
     parser.flag("--folded", folded_, "One line a stack, for flame graph tools");
     parser.option("--top", "N", top_, "The number of rows (25)");
-    selection_.declare(parser);
+    input_.declare(parser);
   }
 
   int run() override {
@@ -50,11 +49,15 @@ class ProfileCommand final : public Command {
     if ((callers_ || callees_) && (folded_ || base_ || grouping != analysis::Grouping::function)) {
       throw UsageError("--callers and --callees don't go with --folded, --diff or --by");
     }
-    const analysis::Profile profile = read(source_, view);
-    const auto base = base_ ? std::optional(read(*base_, view)) : std::nullopt;
+    const analysis::Profile profile = read(input_, view);
+    std::optional<analysis::Profile> base;
+    if (base_) {
+      Input earlier(input_, *base_);
+      base = read(earlier, view);
+    }
     if (base && base->has_records && profile.has_records && base->event != profile.event) {
       throw Error(fmt::format("{} has samples on {} and {} on {}, which don't compare", *base_,
-                              base->event, source_, profile.event));
+                              base->event, input_.as_arguments(), profile.event));
     }
     if (folded_) {
       write_out(folded_text(base ? &*base : nullptr, profile, grouping));
@@ -64,17 +67,16 @@ class ProfileCommand final : public Command {
     } else if (profile.has_records) {
       write_out(profile_heading(profile) + '\n' + tables_of(profile, grouping, top));
     }
-    return report_damage(damage_);
+    return status_;
   }
 
  private:
-  analysis::Profile read(const std::string& source, analysis::View view) {
-    Reader reader = Reader::open(source, selection_.selection());
+  analysis::Profile read(Input& input, analysis::View view) {
+    const auto records = input.records();
     analysis::Profile profile =
-        analysis::collect_profile([&] { return reader.next(); }, view, span_.value_or(""));
-    for (const std::string& warning : reader.warnings()) say(warning);
-    for (std::string& sentence : reader.damage()) damage_.push_back(std::move(sentence));
-    say_what_is_missing(source, profile);
+        analysis::collect_profile([&] { return records->next(); }, view, span_.value_or(""));
+    status_ = std::max(status_, input.conclude(*records));
+    say_what_is_missing(input.as_arguments(), profile);
     return profile;
   }
 
@@ -117,7 +119,7 @@ class ProfileCommand final : public Command {
     return text + '\n' + ranking_text(profile, grouping, top);
   }
 
-  std::string source_;
+  Input input_;
   Option view_;
   Option grouping_;
   Option callers_;
@@ -126,8 +128,7 @@ class ProfileCommand final : public Command {
   Option base_;
   Option top_;
   bool folded_ = false;
-  SelectionOptions selection_;
-  std::vector<std::string> damage_;
+  int status_ = kDone;
 };
 
 }  // namespace

@@ -25,8 +25,4 @@ inline std::uint64_t thread_key(const Record& record) {
   return thread_key(process_key(record), record.origin->tid);
 }
 
-inline std::uint32_t process_of_thread(std::uint64_t thread) {
-  return static_cast<std::uint32_t>(thread >> 32);
-}
-
 }  // namespace lookback::model

@@ -1,5 +1,15 @@
-lookback_add_test(answers SOURCES stats_test.cpp sources_test.cpp
+lookback_add_test(answers SOURCES explain_test.cpp sources_test.cpp stats_test.cpp
   LINKS lookback_test_support lookback_answers lookback_ctf)
 # One unit, unoptimised: the time goes into the headers of GoogleTest and JSON, not into the tests.
 set_target_properties(answers_test PROPERTIES UNITY_BUILD ON)
 target_compile_options(answers_test PRIVATE -O0)
+
+# The add-on for locks can't be preloaded in front of a sanitizer's run-time.
+if(NOT LOOKBACK_SANITIZE)
+  add_executable(answers_planted planted.cpp)
+  lookback_configure(answers_planted)
+  target_link_libraries(answers_planted PRIVATE lookback::lookback Threads::Threads)
+  target_compile_options(answers_planted PRIVATE -g -O2)
+  target_compile_definitions(answers_test PRIVATE ANSWERS_PLANTED="$<TARGET_FILE:answers_planted>")
+  add_dependencies(answers_test answers_planted)
+endif()

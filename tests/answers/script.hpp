@@ -63,10 +63,39 @@ class Script {
                 const Payload& fields = {}) {
     return add(at, samples::span_edge(kind, Pairing::id, name, id, fields));
   }
-  Script& loss(Duration from, Duration until, std::uint64_t count, bool by_kernel = false) {
+  Script& loss(Duration from, Duration until, std::uint64_t count, bool of_kernel = false) {
     samples::Sample lost = samples::loss(0, samples::kMorning + until.count(), count);
-    if (by_kernel) lost.origin.channel = model::kKernelChannel;
+    if (of_kernel) lost.origin.channel = model::kKernelChannel;
     return add(from, lost);
+  }
+
+  // What `record --sched`, `--sample` and `--locks` write.
+  Script& state(Duration at, const std::string& label) {
+    const Payload fields = Payload().enumeration("state", 0, {{label, 0}}).number("cpu", 0);
+    return add(at, by_kernel(model::kSchedName, Kind::sched, fields));
+  }
+  Script& sample(Duration at, const std::vector<std::string>& functions,
+                 const std::string& on = "cpu-clock", int period = 1'000'000) {
+    const Payload fields = Payload().enumeration("on", 0, {{on, 0}}).number("period", period);
+    return add(at, by_kernel(model::kSampleName, Kind::sample, fields), stack_of(functions));
+  }
+  Script& lock_wait(Duration from, std::optional<Duration> until, const std::string& lock,
+                    std::uint32_t holder, const std::string& holder_function) {
+    EventType type{
+        .name = std::string(model::kLockName), .kind = Kind::end, .pairing = Pairing::thread};
+    samples::Sample end = samples::sample_of(type, Payload().number("result", 0));
+    type.kind = Kind::begin;
+    type.has_stack = true;
+    samples::Sample begin = samples::sample_of(type, lock_fields(lock)
+                                                         .text("wait", "mutex")
+                                                         .number("holder_tid", holder)
+                                                         .text("holder_function", holder_function));
+    begin.span = end.span = ++spans_;
+    add(from, begin, stack_of({"std::mutex::lock", "waiter"}));
+    return until ? add(*until, end) : *this;
+  }
+  Script& unlock(Duration at, const std::string& lock) {
+    return event(at, std::string(model::kUnlockName), lock_fields(lock));
   }
 
   void write(const std::filesystem::path& folder) const {
@@ -93,6 +122,28 @@ class Script {
     samples::Sample sample;
     const Stack* stack;
   };
+
+  static samples::Sample by_kernel(std::string_view name, Kind kind, const Payload& fields) {
+    samples::Sample sample = samples::sample_of(
+        {.name = std::string(name), .kind = kind, .has_stack = kind == Kind::sample}, fields);
+    sample.origin.channel = model::kKernelChannel;
+    return sample;
+  }
+
+  static Payload lock_fields(const std::string& name) {
+    return Payload().pointer("lock", std::hash<std::string>{}(name)).text("lock_name", name);
+  }
+
+  // `functions` has the innermost first.
+  static const Stack* stack_of(const std::vector<std::string>& functions) {
+    const Stack* stack = nullptr;
+    for (auto name = functions.rbegin(); name != functions.rend(); ++name) {
+      const Frame frame{
+          .function = *name, .file = "server.cpp", .line = 7, .module = "/bin/server"};
+      stack = &intern(Stack{.frame = &intern(frame), .caller = stack});
+    }
+    return stack;
+  }
 
   std::vector<Line> lines_;
   Origin origin_{.pid = 41, .tid = 43, .process = "server", .thread = "worker"};

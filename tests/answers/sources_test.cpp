@@ -26,6 +26,13 @@ TEST_F(SeveralSources, StatsKeepsEqualPidsApart) {
   expect_members(job.at("slowest").at(0), R"({"source":"b", "fields":{"host":"b"}})");
 }
 
+TEST_F(SeveralSources, ProfileAddsThemUpAndKeepsTheirSpansApart) {
+  save(Script().span(1ms, 5ms, "job").sample(2ms, {"inside"}), "c");
+  save(Script().sample(3ms, {"outside"}).sample(4ms, {"inside"}), "d");
+  EXPECT_EQ(text_of({"profile", "c", "d", "--folded"}), "inside 2\noutside 1\n");
+  EXPECT_EQ(text_of({"profile", "c", "d", "--folded", "--span", "job"}), "inside 1\n");
+}
+
 TEST_F(SeveralSources, OneThatIsMissingOrNamedTwiceIsRefused) {
   expect_refusal({"stats", "a", "c"}, 1, "no such file or folder: 'c'");
   expect_refusal({"stats", "a", "./a/"}, 2, "the same source");

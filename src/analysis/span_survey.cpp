@@ -1,0 +1,80 @@
+#include "analysis/span_survey.hpp"
+
+#include <algorithm>
+
+#include "analysis/histogram.hpp"
+#include "model/keys.hpp"
+#include "model/profiling.hpp"
+
+namespace lookback::analysis {
+
+void SpanSurvey::observe(const Record& record) {
+  note_type(record);
+  Process& process = processes_[model::process_key(record)];
+  process.last = std::max(process.last, record.time);
+  if (record.type->kind == Kind::lost && !model::is_from_kernel(record)) {
+    process.lost_until = std::max({process.lost_until, record.time, loss_of(record).until});
+  }
+  if (!record.duration || record.type->name != name_) return;
+  ++count_;
+  Bucket& bucket = buckets_[Histogram::bucket_of(*record.duration)];
+  if (bucket.count++ == 0) bucket.first.assign(record);
+}
+
+void SpanSurvey::consider(const Record& selected) {
+  if (selected.type->pairing == Pairing::none || selected.type->name != name_) return;
+  const auto keep_longer = [&selected](std::optional<Span>& best, Duration duration) {
+    if (best && best->duration >= duration) return;
+    best = Span{model::KeptRecord(selected), duration, !selected.duration};
+  };
+  if (selected.duration) {
+    keep_longer(slowest_, *selected.duration);
+  } else if (selected.type->kind == Kind::begin) {
+    const Process& process = processes_[model::process_key(selected)];
+    if (process.lost_until <= selected.time)
+      keep_longer(longest_open_, process.last - selected.time);
+  }
+}
+
+std::optional<SpanSurvey::Span> SpanSurvey::typical() const {
+  std::uint64_t seen = 0;
+  for (const auto& [number, bucket] : buckets_) {
+    seen += bucket.count;
+    if (seen * 2 >= count_) return Span{bucket.first, bucket.first.duration()};
+  }
+  return std::nullopt;
+}
+
+std::set<std::string> SpanSurvey::names() const {
+  std::set<std::string> names;
+  for (const auto& types : types_) {
+    for (const EventType* type : types) {
+      if (type != nullptr && type->pairing != Pairing::none) names.insert(type->name);
+    }
+  }
+  return names;
+}
+
+Recorded SpanSurvey::recorded_in(const SourceLabel* source) const {
+  const auto found = recorded_.find(source);
+  return found != recorded_.end() ? found->second : Recorded{};
+}
+
+void SpanSurvey::note_type(const Record& record) {
+  const EventType& type = *record.type;
+  const std::size_t source = record.source != nullptr ? record.source->number : 0;
+  if (source >= types_.size()) types_.resize(source + 1);
+  std::vector<const EventType*>& seen = types_[source];
+  if (type.index >= seen.size()) seen.resize(std::size_t{type.index} + 1);
+  if (std::exchange(seen[type.index], &type) != nullptr) return;
+
+  Recorded& recorded = recorded_[record.source];
+  if (type.kind == Kind::sched) recorded.sched = true;
+  if (type.name == model::kLockName) recorded.locks = true;
+  if (type.kind != Kind::sample) return;
+  const std::string_view event = model::text_in(record, "on");
+  if (event == "page-faults") recorded.page_faults = true;
+  if (event == model::kCpuClock || event == "cycles") recorded.samples = true;
+}
+
+}  // namespace lookback::analysis
