@@ -1,6 +1,7 @@
 #include "analysis/span_survey.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/histogram.hpp"
 #include "model/keys.hpp"

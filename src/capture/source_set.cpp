@@ -63,6 +63,7 @@ SourceSet::SourceSet(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     OpenedSource opened = open_source(name);
     notes_.insert(notes_.end(), opened.notes.begin(), opened.notes.end());
+    hosts_.push_back(opened.host);
     members_.push_back(
         {{name, static_cast<std::uint32_t>(members_.size())}, std::move(opened.records)});
   }

@@ -23,6 +23,8 @@ class SourceSet {
 
   // What the user should know about them.
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+  // The machine that each is from, or empty.
+  [[nodiscard]] const std::vector<std::string>& hosts() const { return hosts_; }
 
  private:
   struct Member {
@@ -32,6 +34,7 @@ class SourceSet {
 
   std::vector<Member> members_;
   std::vector<std::string> notes_;
+  std::vector<std::string> hosts_;
 };
 
 }  // namespace lookback::capture

@@ -10,6 +10,7 @@
 #include "capture/history.hpp"
 #include "ctf/folder.hpp"
 #include "ctf/reader.hpp"
+#include "ctf/sidecar.hpp"
 #include "os/error.hpp"
 
 namespace lookback::capture {
@@ -28,6 +29,7 @@ OpenedSource open_folder(const fs::path& folder) {
     return {ctf::open_trace(folder)};
   }
   OpenedSource opened{ctf::open_trace(folder)};
+  opened.host = ctf::host_of(folder);
   if (ctf::state_of(folder) == ctf::TraceState::unfinished) {
     opened.notes.push_back(
         fmt::format("the recorder of {0} did not finish it, so it ends early. "
@@ -63,11 +65,15 @@ Buffers open_file(const fs::path& path) {
                           path.string(), size == 0 ? "empty, and so " : ""));
 }
 
+OpenedSource open_history(const Buffers& buffers) {
+  return {.records = std::make_unique<History>(buffers),
+          .host = std::string(ring::text_in(buffers.front()->identity().host))};
+}
+
 }  // namespace
 
 OpenedSource open_source(std::string_view name) {
-  if (parse_pid(name))
-    return {std::make_unique<History>(find_process(name, Access::read, Wanted::any))};
+  if (parse_pid(name)) return open_history(find_process(name, Access::read, Wanted::any));
   const fs::path path(name);
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
@@ -79,7 +85,7 @@ OpenedSource open_source(std::string_view name) {
   }
   if (error) os::fail("can't open " + path.string(), error.value());
   if (fs::is_directory(status)) return open_folder(path);
-  return {std::make_unique<History>(open_file(path))};
+  return open_history(open_file(path));
 }
 
 model::Selection parse_selection(const Selection& selection) {

@@ -15,6 +15,7 @@ namespace lookback::capture {
 struct OpenedSource {
   std::unique_ptr<Source> records;   // without durations
   std::vector<std::string> notes{};  // what the user should know about it
+  std::string host{};                // the machine that it is from; empty if unknown
 };
 
 // A trace folder, a pid, a buffer file or a core file. Throws Error with the cause.

@@ -47,6 +47,11 @@ std::vector<std::string> Input::names() const {
   return all;
 }
 
+const std::vector<std::string>& Input::hosts() {
+  if (!sources_) sources_.emplace(names());
+  return sources_->hosts();
+}
+
 std::string Input::as_arguments() const {
   std::string text;
   for (const std::string& name : names()) {

@@ -34,6 +34,8 @@ class Input {
   int conclude(const model::SelectedSource& records);
 
   [[nodiscard]] std::vector<std::string> names() const;
+  // The machine that each source is from, or empty.
+  const std::vector<std::string>& hosts();
   // The sources, as the arguments of another command.
   [[nodiscard]] std::string as_arguments() const;
 

@@ -31,7 +31,8 @@ class Snapshot final : public Command {
     refuse_to_replace_source(folder);
     if (clear_) return save_and_clear(folder, selection);
     capture::OpenedSource source = capture::open_source(source_);
-    return save(*model::select(model::pair_spans(std::move(source.records)), selection), folder);
+    return save(*model::select(model::pair_spans(std::move(source.records)), selection), folder,
+                source.host);
   }
 
  private:
@@ -46,9 +47,10 @@ class Snapshot final : public Command {
     }
   }
 
-  int save(model::SelectedSource& source, const std::filesystem::path& folder) const {
+  int save(model::SelectedSource& source, const std::filesystem::path& folder,
+           std::string_view host) const {
     ctf::prepare_output(folder, force_);
-    ctf::TraceWriter writer(folder);
+    ctf::TraceWriter writer(folder, {.host = std::string(host)});
     capture::Tally tally(writer);
     while (const Record* record = source.next()) tally.write(*record);
     writer.finish();
@@ -77,7 +79,7 @@ class Snapshot final : public Command {
     auto owned = std::make_unique<capture::History>(buffers);
     capture::History& history = *owned;
     const auto source = model::select(std::move(owned), selection);
-    const int status = save(*source, folder);
+    const int status = save(*source, folder, ring::text_in(buffers.front()->identity().host));
     for (std::size_t index = 0; index < buffers.size(); ++index) {
       std::vector<capture::LanePosition> saved = history.end_positions(index);
       std::erase_if(saved, [&](const capture::LanePosition& lane) {

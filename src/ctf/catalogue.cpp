@@ -26,7 +26,7 @@ AppendFile mark_unfinished(const std::filesystem::path& folder) {
 
 }  // namespace
 
-Catalogue::Catalogue(std::filesystem::path folder)
+Catalogue::Catalogue(std::filesystem::path folder, std::string_view host)
     : folder_(std::move(folder)),
       lock_(lock_for_writing(folder_)),
       trace_id_(random_id()),
@@ -34,7 +34,7 @@ Catalogue::Catalogue(std::filesystem::path folder)
       classes_file_(folder_ / kClassesFile),
       metadata_(folder_ / kMetadataFile),
       stacks_(folder_ / kStacksFile) {
-  classes_file_.append(model::bytes_of(classes_header_line(trace_id_)));
+  classes_file_.append(model::bytes_of(classes_header_line(trace_id_, host)));
   metadata_.append(model::bytes_of(tsdl_preamble()));
 }
 

@@ -18,7 +18,7 @@ namespace lookback::ctf {
 class Catalogue {
  public:
   // Locks `folder` and makes it an empty, unfinished trace.
-  explicit Catalogue(std::filesystem::path folder);
+  Catalogue(std::filesystem::path folder, std::string_view host);
 
   [[nodiscard]] std::uint64_t trace_id() const { return trace_id_; }
   [[nodiscard]] std::uint64_t bytes_written() const;

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "ctf/files.hpp"
+#include "ctf/folder.hpp"
 #include "ctf/text_codec.hpp"
 #include "model/payload.hpp"
 
@@ -120,8 +122,8 @@ bool add_line(Classes& classes, const Json& object, std::size_t id_limit) try {
 
 }  // namespace
 
-std::string classes_header_line(std::uint64_t trace_id) {
-  return line_of({{"version", kFormatVersion}, {"trace_id", trace_id}});
+std::string classes_header_line(std::uint64_t trace_id, std::string_view host) {
+  return line_of({{"version", kFormatVersion}, {"trace_id", trace_id}, {"host", escaped(host)}});
 }
 
 std::string class_line(const EventClass& event_class) {
@@ -151,6 +153,15 @@ Classes parse_classes(std::string_view text, const std::filesystem::path& folder
     text.remove_prefix(end + 1);
   }
   return classes;
+}
+
+std::string host_of(const std::filesystem::path& folder) {
+  const std::vector<Piece> pieces = pieces_in(folder);
+  const std::filesystem::path& trace = pieces.empty() ? folder : pieces.front().folder;
+  const std::string text = InputFile(trace / kClassesFile).read_all().value_or("");
+  const auto header = object_in(std::string_view(text).substr(0, text.find('\n')), trace);
+  const bool has_host = header && header->contains("host") && header->at("host").is_string();
+  return has_host ? text_at(*header, "host") : "";
 }
 
 std::string manifest_line(const Manifest& manifest) {

@@ -16,7 +16,7 @@
 namespace lookback::ctf {
 
 // The classes file is this line, then one for each class.
-std::string classes_header_line(std::uint64_t trace_id);
+std::string classes_header_line(std::uint64_t trace_id, std::string_view host);
 std::string class_line(const EventClass& event_class);
 
 struct Classes {
@@ -28,6 +28,9 @@ struct Classes {
 
 // Throws Error, naming `folder`, if the format is newer.
 Classes parse_classes(std::string_view text, const std::filesystem::path& folder);
+
+// The machine that a trace, or the first of a set of pieces, is from. Empty if it doesn't say.
+std::string host_of(const std::filesystem::path& folder);
 
 // What a finished trace holds.
 struct Manifest {

@@ -1,5 +1,7 @@
 #include "ctf/writer.hpp"
 
+#include <sys/utsname.h>
+
 #include <exception>
 
 #include "ctf/catalogue.hpp"
@@ -7,11 +9,21 @@
 #include "ctf/thread_streams.hpp"
 
 namespace lookback::ctf {
+namespace {
+
+std::string own_host() {
+  utsname machine{};
+  return uname(&machine) == 0 ? machine.nodename : "";
+}
+
+}  // namespace
 
 class TraceWriter::Streams {
  public:
   Streams(std::filesystem::path folder, const WriterOptions& options)
-      : catalogue_(std::move(folder)), threads_(catalogue_, options), mixed_(catalogue_, options) {}
+      : catalogue_(std::move(folder), options.host.value_or(own_host())),
+        threads_(catalogue_, options),
+        mixed_(catalogue_, options) {}
 
   std::size_t write(const Record& record) {
     return guarded([&] {

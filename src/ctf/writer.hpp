@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
+#include <string>
 
 #include <lookback/record.hpp>
 
@@ -17,6 +19,8 @@ struct WriterOptions {
   std::size_t thread_files = 64;
   // How many bytes of records are sorted at a time for mixed packets.
   std::size_t sort_size = std::size_t{4} << 20;
+  // The machine that the records are from: this one unless given, and empty for unknown.
+  std::optional<std::string> host{};
 };
 
 // When a write to disk fails, it throws Error, leaves an unfinished trace of whole packets, and

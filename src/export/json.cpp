@@ -37,15 +37,6 @@ void append_origin_members(ByteBuffer& out, const Origin& origin) {
   if (!origin.channel.empty()) append_text_member(out, "channel", origin.channel);
 }
 
-void append_json_stack(ByteBuffer& out, const Stack* stack) {
-  out.append(R"(,"stack":[)");
-  for (const Stack* at = stack; at != nullptr; at = at->caller) {
-    if (at != stack) out.put(',');
-    append_json_string(out, at->frame->function);
-  }
-  out.put(']');
-}
-
 // What all records of one type have in common.
 struct TypeJson {
   explicit TypeJson(const EventType& type) {
@@ -91,7 +82,10 @@ class JsonPrinter::Lines {
       out.append(R"(,"context":)");
       append_json_object(out, context_of(record));
     }
-    if (record.type->has_stack) append_json_stack(out, record.stack);
+    if (record.type->has_stack) {
+      out.append(R"(,"stack":)");
+      append_json_stack(out, record.stack);
+    }
     if (record.truncated || (record.stack != nullptr && record.stack->truncated)) {
       out.append(R"(,"truncated":true)");
     }

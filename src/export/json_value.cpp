@@ -55,6 +55,15 @@ void append_json_object(model::ByteBuffer& out, const Values& members) {
   out.append(members.empty() ? "{}" : "}");
 }
 
+void append_json_stack(model::ByteBuffer& out, const Stack* stack) {
+  out.put('[');
+  for (const Stack* at = stack; at != nullptr; at = at->caller) {
+    if (at != stack) out.put(',');
+    append_json_string(out, at->frame->function);
+  }
+  out.put(']');
+}
+
 void append_json_value(model::ByteBuffer& out, const Value& value) {
   switch (value.shape()) {
     case Shape::boolean:

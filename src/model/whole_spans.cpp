@@ -101,6 +101,7 @@ class Joiner final : public Source {
       } else if (record->type->kind == Kind::end) {
         return join(*record);
       } else {
+        if (options_.on_begin) options_.on_begin(*record);
         hold(*record);
         if (options_.begins == Begins::all) return record;
       }

@@ -20,6 +20,8 @@ struct WholeSpans {
   Begins begins = Begins::open_only;
   // Sees each record before the selection judges it, but none after Selection::until.
   std::function<void(const Record&)> tap{};
+  // Sees each begin in its place, whether or not it is yielded.
+  std::function<void(const Record&)> on_begin{};
 };
 
 // `source` has durations. Each end that has one comes with the context, the call site and the
