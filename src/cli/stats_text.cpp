@@ -12,7 +12,7 @@
 namespace lookback::cli {
 namespace {
 
-using Cells = std::vector<std::string>;
+using StatsRow = std::vector<std::string>;
 
 std::string rate_cell(std::uint64_t count, const analysis::Stats& stats) {
   const std::optional<double> rate = rate_of(count, stats);
@@ -38,8 +38,8 @@ std::string histogram_cell(const analysis::Histogram& durations) {
   return cell;
 }
 
-Cells span_cells(const analysis::Figures& figures) {
-  Cells cells{capture::count_text(figures.without_begin + figures.without_end)};
+StatsRow span_cells(const analysis::Figures& figures) {
+  StatsRow cells{capture::count_text(figures.without_begin + figures.without_end)};
   if (figures.count == 0) return cells;
   const analysis::Histogram& durations = figures.durations;
   for (const Duration duration :
@@ -56,7 +56,7 @@ std::string number_cell(const analysis::Number& number) {
   return std::visit([](auto value) { return fmt::format("{}", value); }, number);
 }
 
-Cells counter_cells(const analysis::Range& range) {
+StatsRow counter_cells(const analysis::Range& range) {
   if (range.count == 0) return {"-", "-", "-", number_cell(range.last)};
   const auto mean = static_cast<double>(range.sum / static_cast<long double>(range.count));
   return {number_cell(range.min), number_cell(mean), number_cell(range.max),
@@ -94,15 +94,15 @@ class StatsTables {
   }
 
  private:
-  std::vector<Cells>& rows_of(Kind kind) {
+  std::vector<StatsRow>& rows_of(Kind kind) {
     return kind == Kind::end ? spans_ : kind == Kind::counter ? counters_ : events_;
   }
 
   void add_row(const std::string& title, Kind kind, const analysis::Figures& figures) {
-    Cells row{title, capture::count_text(figures.count), rate_cell(figures.count, stats_)};
-    const Cells more = kind == Kind::end       ? span_cells(figures)
-                       : kind == Kind::counter ? counter_cells(figures.values)
-                                               : Cells{std::string(name_of(kind))};
+    StatsRow row{title, capture::count_text(figures.count), rate_cell(figures.count, stats_)};
+    const StatsRow more = kind == Kind::end       ? span_cells(figures)
+                          : kind == Kind::counter ? counter_cells(figures.values)
+                                                  : StatsRow{std::string(name_of(kind))};
     row.insert(row.end(), more.begin(), more.end());
     rows_of(kind).push_back(std::move(row));
   }
@@ -110,14 +110,14 @@ class StatsTables {
   const analysis::Stats& stats_;
   std::string by_;
   std::size_t top_;
-  std::vector<Cells> spans_{{"SPAN", "COUNT", "PER SEC", "OPEN", "TOTAL", "MIN", "P50", "P99",
-                             "P99.9", "MAX", "MIN..MAX"}};
-  std::vector<Cells> counters_{{"COUNTER", "COUNT", "PER SEC", "MIN", "MEAN", "MAX", "LAST"}};
-  std::vector<Cells> events_{{"EVENT", "COUNT", "PER SEC", "KIND"}};
+  std::vector<StatsRow> spans_{{"SPAN", "COUNT", "PER SEC", "OPEN", "TOTAL", "MIN", "P50", "P99",
+                                "P99.9", "MAX", "MIN..MAX"}};
+  std::vector<StatsRow> counters_{{"COUNTER", "COUNT", "PER SEC", "MIN", "MEAN", "MAX", "LAST"}};
+  std::vector<StatsRow> events_{{"EVENT", "COUNT", "PER SEC", "KIND"}};
 };
 
 std::string slowest_text(const analysis::Stats& stats) {
-  std::vector<Cells> rows{{"SLOWEST", "TOOK", "BEGAN", "THREAD", "FIELDS"}};
+  std::vector<StatsRow> rows{{"SLOWEST", "TOOK", "BEGAN", "THREAD", "FIELDS"}};
   for (const auto& [key, name] : stats.names) {
     for (const model::KeptRecord& kept : name.slowest) {
       const Record span = kept.view();
