@@ -24,17 +24,26 @@ void SpanSurvey::observe(const Record& record) {
 
 void SpanSurvey::consider(const Record& selected) {
   if (selected.type->pairing == Pairing::none || selected.type->name != name_) return;
-  const auto keep_longer = [&selected](std::optional<Span>& best, Duration duration) {
-    if (best && best->duration >= duration) return;
-    best = Span{model::KeptRecord(selected), duration, !selected.duration};
-  };
   if (selected.duration) {
-    keep_longer(slowest_, *selected.duration);
+    if (slowest_ && slowest_->duration >= *selected.duration) return;
+    slowest_ = Span{model::KeptRecord(selected), *selected.duration};
   } else if (selected.type->kind == Kind::begin) {
-    const Process& process = processes_[model::process_key(selected)];
-    if (process.lost_until <= selected.time)
-      keep_longer(longest_open_, process.last - selected.time);
+    Process& process = processes_[model::process_key(selected)];
+    const bool is_first = !process.first_open || selected.time < process.first_open->time();
+    if (is_first && process.lost_until <= selected.time) process.first_open.emplace(selected);
   }
+}
+
+// Only now is a process's last record known: it may be a later begin that is open too.
+std::optional<SpanSurvey::Span> SpanSurvey::longest_open() const {
+  std::optional<Span> longest;
+  for (const auto& [key, process] : processes_) {
+    if (!process.first_open) continue;
+    const Duration duration = process.last - process.first_open->time();
+    if (!longest || duration > longest->duration)
+      longest = Span{*process.first_open, duration, true};
+  }
+  return longest;
 }
 
 std::optional<SpanSurvey::Span> SpanSurvey::typical() const {

@@ -40,7 +40,7 @@ class SpanSurvey {
 
   // Among the selected. An open span whose end may have been lost is never chosen.
   [[nodiscard]] const std::optional<Span>& slowest() const { return slowest_; }
-  [[nodiscard]] const std::optional<Span>& longest_open() const { return longest_open_; }
+  [[nodiscard]] std::optional<Span> longest_open() const;
 
   // Among all of the name that have both ends. The typical one is within 0.8% of their median.
   [[nodiscard]] std::uint64_t count() const { return count_; }
@@ -58,13 +58,13 @@ class SpanSurvey {
   struct Process {
     Time last = Time::min();
     Time lost_until = Time::min();
+    std::optional<model::KeptRecord> first_open{};
   };
 
   void note_type(const Record& record);
 
   std::string name_;
   std::optional<Span> slowest_;
-  std::optional<Span> longest_open_;
   std::uint64_t count_ = 0;
   std::map<std::uint32_t, Bucket> buckets_;               // by Histogram::bucket_of()
   std::unordered_map<std::uint32_t, Process> processes_;  // by model::process_key()

@@ -24,7 +24,7 @@ class ExplainCommand final : public Command {
         input_.whole_spans({.tap = [&survey](const Record& record) { survey.observe(record); }});
     while (const Record* record = records->next()) survey.consider(*record);
 
-    const auto& open = survey.longest_open();
+    const auto open = survey.longest_open();
     const auto& span = open_ || !survey.slowest() ? open : survey.slowest();
     if (!span) {
       const int status = input_.conclude(*records);
