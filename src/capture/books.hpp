@@ -18,6 +18,10 @@ struct Books {
   std::uint32_t is_damaged;   // a sub-buffer that comes next could not be copied
 };
 
+// Whether a position stays in front of a record that was still being written, and so in front of
+// those after it, or passes over it.
+enum class AtUnfinished : std::uint8_t { stay, pass };
+
 // Where a reader stands in one lane.
 struct LanePosition {
   std::uint32_t channel;

@@ -65,10 +65,10 @@ std::optional<Source::Extent> History::extent() {
   return extent_;
 }
 
-std::vector<LanePosition> History::end_positions(std::size_t index) {
+std::vector<LanePosition> History::end_positions(std::size_t index, AtUnfinished at) {
   while (merge_.next() != nullptr) {
   }
-  return merge_.positions(index);
+  return merge_.positions(index, at);
 }
 
 }  // namespace lookback::capture

@@ -22,7 +22,7 @@ class History final : public Source {
   std::optional<Extent> extent() override;
 
   // Reads whatever is left, and says where the buffer at `index` has then been read to.
-  std::vector<LanePosition> end_positions(std::size_t index);
+  std::vector<LanePosition> end_positions(std::size_t index, AtUnfinished at = AtUnfinished::stay);
 
  private:
   class Sorted;

@@ -29,8 +29,10 @@ LaneFeed::LaneFeed(Buffer& buffer, std::uint32_t channel, std::uint32_t lane, bo
   cleared.until = shared.cleared_until.load();
   cleared.owner = owner_of(shared).value_or(ring::Owner{});
   cleared.is_clearing = 1;
-  if (honours_clear && (cleared.stored != 0 || cleared.drops.dropped != 0))
+  if (honours_clear && (cleared.stored != 0 || cleared.drops.dropped != 0)) {
+    cleared_ = cleared.stored;
     queue_.push_back(parcel_of(cleared, 0));
+  }
 }
 
 Parcel LaneFeed::parcel_of(const Books& books, std::uint64_t round) const {
@@ -150,7 +152,7 @@ void LaneFeed::note_unfinished(const Parcel& parcel, std::uint32_t end) {
   for (std::uint32_t at = std::max<std::uint32_t>(parcel.piece.offset, sizeof(ring::Opening));
        at < end; ++seq) {
     const auto claim = ring::load<ring::Claim>(parcel.memory.get() + at);
-    if (!claim.committed()) unfinished_.push_back({parcel.seen, at, seq});
+    if (!claim.committed() && seq >= cleared_) unfinished_.push_back({parcel.seen, at, seq});
     at += claim.size();
   }
   if (parcel.seen.first_seq == open_seq_) open_next_seq_ = seq;

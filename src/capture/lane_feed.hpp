@@ -76,6 +76,7 @@ class LaneFeed {
   std::deque<Parcel> queue_;
   std::size_t unloaded_ = 0;  // no parcel from this position on needs loading
   bool has_ended_ = false;
+  std::uint64_t cleared_ = 0;  // records before this one are accounted for, finished or not
 
   // The newest sub-buffer planned, and how far it has been copied.
   std::optional<std::uint64_t> open_seq_;

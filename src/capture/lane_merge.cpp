@@ -112,12 +112,13 @@ const Record* LaneMerge::next_settled() {
   return top_was_given_ ? heap_.front()->head : nullptr;
 }
 
-std::vector<LanePosition> LaneMerge::positions(std::size_t index) const {
+std::vector<LanePosition> LaneMerge::positions(std::size_t index, AtUnfinished at) const {
   std::vector<LanePosition> positions;
   for (const auto& [key, lane] :
        std::next(members_.begin(), static_cast<std::ptrdiff_t>(index))->lanes) {
     LanePosition& position = positions.emplace_back(lane.decoder.position());
-    position.stored = lane.feed->first_unfinished().value_or(position.stored);
+    if (at == AtUnfinished::stay)
+      position.stored = lane.feed->first_unfinished().value_or(position.stored);
   }
   return positions;
 }

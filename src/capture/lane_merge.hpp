@@ -40,7 +40,8 @@ class LaneMerge {
   [[nodiscard]] ring::Nanos written_at() const { return heap_.front()->decoder.written_at(); }
 
   // Once everything is read: where each lane of the buffer at `index` has been read to.
-  [[nodiscard]] std::vector<LanePosition> positions(std::size_t index) const;
+  [[nodiscard]] std::vector<LanePosition> positions(std::size_t index,
+                                                    AtUnfinished at = AtUnfinished::stay) const;
 
   [[nodiscard]] std::vector<std::string> damage() const;
 

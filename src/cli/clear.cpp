@@ -20,7 +20,8 @@ class Clear final : public Command {
     (void)buffers.back()->channels_named(channel);
     capture::History history(buffers);
     for (std::size_t index = 0; index < buffers.size(); ++index) {
-      std::vector<capture::LanePosition> positions = history.end_positions(index);
+      std::vector<capture::LanePosition> positions =
+          history.end_positions(index, capture::AtUnfinished::pass);
       std::erase_if(positions, [&](const capture::LanePosition& lane) {
         return !channel.empty() && buffers[index]->channel_name(lane.channel) != channel;
       });

@@ -163,11 +163,17 @@ inline void ring_doorbell(Link& link) noexcept {
   if (link.sleeping.exchange(0) != 0) futex_wake(link.doorbell);
 }
 
+// Each blocked writer that gets to go on wakes the next. Waking them all for every sub-buffer would
+// make the cost of a record grow with the number of threads.
+inline void wake_next_writer(Channel& channel) noexcept {
+  if (channel.waiters.load() != 0) futex_wake(channel.epoch, 1);
+}
+
 // Tells writers that a sub-buffer came free. Pairs with: wait_for_room() [epoch].
 inline void announce_room(Channel& channel) noexcept {
   channel.epoch.fetch_add(1);
   LOOKBACK_TEST_POINT("room.announced");
-  if (channel.waiters.load() != 0) futex_wake(channel.epoch);
+  wake_next_writer(channel);
 }
 
 }  // namespace lookback::ring

@@ -121,8 +121,11 @@ class Search {
   }
 
  private:
+  enum class Worth : std::uint8_t { least, recent, threads_last };
+
   Ring& ring_;
   Mode mode_;
+  Worth found_worth_ = Worth::least;
   std::uint32_t count_ = ring_.count();
   std::uint32_t youth_ = 0;  // in leases
 
@@ -147,12 +150,13 @@ class Search {
       saw_undrained = true;
       return false;
     }
-    const bool best = phase == Phase::unused || !(is_young(sub) || is_recent_past(sub));
-    if (best || !found) {
+    const Worth worth = phase == Phase::unused ? Worth::least : worth_of(sub);
+    if (!found || worth < found_worth_) {
       found = sub;
+      found_worth_ = worth;
       state = seen;
     }
-    return best;
+    return worth == Worth::least;
   }
 
   // Position is age, except after a long lease or a resize.
@@ -162,17 +166,21 @@ class Search {
            leases - sub.descriptor->released_at.load(std::memory_order_relaxed) < youth_;
   }
 
-  // A thread that has only just begun a sub-buffer still needs the one before.
-  [[nodiscard]] bool is_recent_past(const SubBuffer& sub) const noexcept {
+  // A thread needs its previous sub-buffer until the next has a record, and is better off with it
+  // while that is nearly empty. The ring can afford the latter for half of the own lanes.
+  [[nodiscard]] Worth worth_of(const SubBuffer& sub) const noexcept {
+    const Worth by_age = is_young(sub) ? Worth::recent : Worth::least;
     const std::uint32_t index = sub.descriptor->lane.load(std::memory_order_relaxed);
-    if (index < kSharedLanes || index - kSharedLanes >= ring_.own_lane_quota() / 2) return false;
+    if (index < kSharedLanes || index >= ring_.lane_count()) return by_age;
     const Lane& lane = ring_.lane(index);
-    const std::uint64_t head = lane.head.load(std::memory_order_relaxed);
-    if (lane.previous.load(std::memory_order_relaxed) != sub.index + 1 || head - 1 >= count_) {
-      return false;
-    }
+    const std::uint64_t head = lane.head.load(std::memory_order_acquire);
+    if (lane.previous.load(std::memory_order_relaxed) != sub.index + 1) return by_age;
+    if (head - 1 >= count_) return Worth::threads_last;
     const Descriptor& current = *ring_.at(static_cast<std::uint32_t>(head - 1)).descriptor;
-    return current.fill.load(std::memory_order_relaxed).bytes() < ring_.sub_buffer_size() / 4;
+    const Fill fill = current.fill.load(std::memory_order_relaxed);
+    if (fill.records() == 0) return Worth::threads_last;
+    const bool is_affordable = index - kSharedLanes < ring_.own_lane_quota() / 2;
+    return is_affordable && fill.bytes() < ring_.sub_buffer_size() / 4 ? Worth::recent : by_age;
   }
 };
 
@@ -201,16 +209,18 @@ inline bool try_to_lease(Ring& ring, Search& search) noexcept {
 
 // Returns false once the channel's time-out has passed. Pairs with: announce_room() [epoch].
 inline bool wait_for_room(Ring& ring, std::uint32_t epoch, Nanos& waited) noexcept {
-  // A consumer that dies wakes nobody.
-  constexpr Nanos kLookAgain = std::chrono::milliseconds(50);
   Channel& channel = ring.channel();
-  const Nanos left = channel.timeout != Nanos(0) ? channel.timeout - waited : kLookAgain;
+  // A consumer that dies wakes nobody, nor does a writer that stops. In a crowd each looks less
+  // often, since the first to go on wakes the rest.
+  const Nanos look_again =
+      std::chrono::milliseconds(50 + std::min(channel.waiters.load(), 8000U) / 4);
+  const Nanos left = channel.timeout != Nanos(0) ? channel.timeout - waited : look_again;
   if (left <= Nanos(0)) return false;
   const Nanos start = read_clock();
   channel.waiters.fetch_add(1);
   LOOKBACK_TEST_POINT("lease.waiting");
   if (Link* link = ring.consumer()) ring_doorbell(*link);
-  futex_wait(channel.epoch, epoch, std::min(left, kLookAgain));
+  futex_wait(channel.epoch, epoch, std::min(left, look_again));
   channel.waiters.fetch_sub(1);
   const Nanos spent = read_clock() - start;
   channel.blocked_ns.fetch_add(static_cast<std::uint64_t>(spent.count()));
@@ -225,14 +235,16 @@ template <class IsNeeded>
 std::optional<SubBuffer> acquire(Ring& ring, Patience patience, IsNeeded is_needed) noexcept {
   Channel& channel = ring.channel();
   Nanos waited{};
-  while (is_needed()) {
+  bool has_waited = false;
+  std::optional<SubBuffer> taken;
+  while (!taken && is_needed()) {
     const std::uint32_t epoch = channel.epoch.load();
     const Mode mode = ring.mode();
     // Dropping a record must not cost a search each time.
     if (mode == Mode::discard && channel.exhausted.load() == std::uint64_t{epoch} + 1) break;
     detail::Search search(ring, mode);
     if (search.found) {
-      if (detail::try_to_lease(ring, search)) return search.found;
+      if (detail::try_to_lease(ring, search)) taken = search.found;
       continue;
     }
     if (channel.next.load() != search.next) continue;
@@ -245,8 +257,10 @@ std::optional<SubBuffer> acquire(Ring& ring, Patience patience, IsNeeded is_need
                           (patience == Patience::for_anyone &&
                            (search.saw_unfinished || channel.starved.load() == 0));
     if (mode != Mode::block || !has_hope || !detail::wait_for_room(ring, epoch, waited)) break;
+    has_waited = true;
   }
-  return std::nullopt;
+  if (has_waited) wake_next_writer(channel);
+  return taken;
 }
 
 // Makes a prepared sub-buffer the next of a lane, with no records yet.

@@ -50,9 +50,9 @@ inline void futex_wait(const Word32& word, std::uint32_t expected, Nanos timeout
   syscall(SYS_futex, &word, FUTEX_WAIT, expected, &span, nullptr, 0);
 }
 
-inline void futex_wake(const Word32& word) noexcept {
+inline void futex_wake(const Word32& word, int most = INT_MAX) noexcept {
   const KeepErrno keep;
-  syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+  syscall(SYS_futex, &word, FUTEX_WAKE, most, nullptr, nullptr, 0);
 }
 
 inline std::uint64_t page_size() noexcept { return static_cast<std::uint64_t>(getpagesize()); }

@@ -8,7 +8,7 @@
 #include "ring/files.hpp"
 
 // Weak, so that a static program doesn't get the dynamic loader.
-#pragma weak dlopen
+#pragma weak dlsym
 #pragma weak dladdr
 
 // NOLINTNEXTLINE(readability-identifier-naming): the linker's name for this module's ELF header
@@ -60,9 +60,13 @@ void apply_earlier_exit(Process& process) noexcept {
 
 void stay_loaded() noexcept {
   Dl_info self{};
-  if (!is_main_program() && &dladdr != nullptr && &dlopen != nullptr &&
-      dladdr(&exit_status, &self) != 0) {
-    dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  if (is_main_program() || &dladdr == nullptr || &dlsym == nullptr ||
+      dladdr(&exit_status, &self) == 0) {
+    return;
+  }
+  // Linking a static program draws a warning if anything in it names dlopen.
+  if (const auto reopen = reinterpret_cast<decltype(&dlopen)>(dlsym(RTLD_DEFAULT, "dlopen"))) {
+    reopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
   }
 }
 
