@@ -61,13 +61,13 @@
       sizeof lookback_types / sizeof *lookback_types - 1}
 
 /* `lead` is a span's number or id, in `lead_size` bytes. Sets `written` as lookback_v1_write. */
-#define LOOKBACK_DETAIL_WRITE(written, site, lead, lead_size, each, ...)                           \
+#define LOOKBACK_DETAIL_WRITE(written, is_timed, site, lead, lead_size, each, ...)                 \
   do {                                                                                             \
     const struct lookback_v1_part lookback_lead = lookback_detail_scalar(lead, lead_size);         \
     each(LOOKBACK_DETAIL_DECLARE_PART, __VA_ARGS__) struct lookback_detail_record lookback_record; \
-    if (lookback_detail_open(&lookback_record, site,                                               \
-                             (lead_size)each(LOOKBACK_DETAIL_ADD_FIXED, __VA_ARGS__),              \
-                             0 each(LOOKBACK_DETAIL_ADD_VARYING, __VA_ARGS__))) {                  \
+    if (lookback_detail_open_as(is_timed, &lookback_record, site,                                  \
+                                (lead_size)each(LOOKBACK_DETAIL_ADD_FIXED, __VA_ARGS__),           \
+                                0 each(LOOKBACK_DETAIL_ADD_VARYING, __VA_ARGS__))) {               \
       lookback_record.out = lookback_detail_store(lookback_record.out, lookback_lead);             \
       each(LOOKBACK_DETAIL_STORE_PART, __VA_ARGS__) lookback_detail_close(&lookback_record);       \
       (written) = 1;                                                                               \
@@ -80,15 +80,16 @@
     }                                                                                              \
   } while (0)
 
-#define LOOKBACK_DETAIL_EMIT_AFTER(lead, lead_size, kind, level, text, each, ...)                  \
-  do {                                                                                             \
-    LOOKBACK_DETAIL_SITE(kind, level, text, each, __VA_ARGS__);                                    \
-    LOOKBACK_DETAIL_LIST_SITE(lookback_site);                                                      \
-    if (lookback_detail_is_on(&lookback_site)) {                                                   \
-      int lookback_written;                                                                        \
-      LOOKBACK_DETAIL_WRITE(lookback_written, &lookback_site, lead, lead_size, each, __VA_ARGS__); \
-      (void)lookback_written;                                                                      \
-    }                                                                                              \
+#define LOOKBACK_DETAIL_EMIT_AFTER(lead, lead_size, kind, level, text, each, ...)          \
+  do {                                                                                     \
+    LOOKBACK_DETAIL_SITE(kind, level, text, each, __VA_ARGS__);                            \
+    LOOKBACK_DETAIL_LIST_SITE(lookback_site);                                              \
+    if (lookback_detail_is_on(&lookback_site)) {                                           \
+      int lookback_written;                                                                \
+      LOOKBACK_DETAIL_WRITE(lookback_written, (int)(kind) != (int)LOOKBACK_DETAIL_UNTIMED, \
+                            &lookback_site, lead, lead_size, each, __VA_ARGS__);           \
+      (void)lookback_written;                                                              \
+    }                                                                                      \
   } while (0)
 
 #define LOOKBACK_DETAIL_EMIT(...) LOOKBACK_DETAIL_EMIT_AFTER(0, 0U, __VA_ARGS__)
@@ -115,7 +116,7 @@ static LOOKBACK_DETAIL_INLINE void lookback_detail_end_span(
   const uint32_t number = span->number;
   int written;
   if (number == 0) return;
-  LOOKBACK_DETAIL_WRITE(written, span->end, number, 4U, LOOKBACK_DETAIL_PAIRS, ~);
+  LOOKBACK_DETAIL_WRITE(written, 1, span->end, number, 4U, LOOKBACK_DETAIL_PAIRS, ~);
   (void)written;
 }
 
@@ -132,7 +133,7 @@ static LOOKBACK_DETAIL_INLINE void lookback_detail_end_span(
         if (lookback_detail_is_on(&lookback_site)) {                                         \
           const uint32_t lookback_number = lookback_detail_next_span();                      \
           int lookback_written;                                                              \
-          LOOKBACK_DETAIL_WRITE(lookback_written, &lookback_site, lookback_number, 4U,       \
+          LOOKBACK_DETAIL_WRITE(lookback_written, 1, &lookback_site, lookback_number, 4U,    \
                                 LOOKBACK_DETAIL_PAIRS, __VA_ARGS__);                         \
           if (lookback_written) lookback_begun.number = lookback_number;                     \
         }                                                                                    \

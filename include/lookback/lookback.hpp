@@ -123,15 +123,15 @@ auto snapshot(const Path& path) noexcept -> decltype(snapshot(path.c_str())) {
       true ? nullptr                                  \
            : ::lookback::detail::signature<in_log>(0 each(LOOKBACK_DETAIL_VALUE, __VA_ARGS__)))
 
-#define LOOKBACK_DETAIL_EMIT(kind, level, text, each, ...)                                     \
-  do {                                                                                         \
-    struct LookbackSite {                                                                      \
-      LOOKBACK_DETAIL_DESCRIBE(kind, level, text)                                              \
-    };                                                                                         \
-    if (LOOKBACK_DETAIL_IS_ON(LookbackSite, (kind) == LOOKBACK_KIND_LOG, each, __VA_ARGS__)) { \
-      ::lookback::detail::emit<LookbackSite, (kind) == LOOKBACK_KIND_LOG>(                     \
-          0 each(LOOKBACK_DETAIL_VALUE, __VA_ARGS__));                                         \
-    }                                                                                          \
+#define LOOKBACK_DETAIL_EMIT(kind, level, text, each, ...)                                      \
+  do {                                                                                          \
+    struct LookbackSite {                                                                       \
+      LOOKBACK_DETAIL_DESCRIBE(kind, level, text)                                               \
+    };                                                                                          \
+    if (LOOKBACK_DETAIL_IS_ON(LookbackSite, +(kind) == LOOKBACK_KIND_LOG, each, __VA_ARGS__)) { \
+      ::lookback::detail::emit<LookbackSite, +(kind) == LOOKBACK_KIND_LOG>(                     \
+          0 each(LOOKBACK_DETAIL_VALUE, __VA_ARGS__));                                          \
+    }                                                                                           \
   } while (false)
 
 #define LOOKBACK_DETAIL_EMIT_WITH_ID(kind, level, text, ...)                              \

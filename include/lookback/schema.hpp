@@ -91,6 +91,8 @@ struct EventType {
   std::vector<Field> context{};
   std::vector<Field> fields{};
   bool has_stack = false;  // see Record::stack
+  bool is_untimed =
+      false;  // the time gives the order on its thread, and is otherwise a lower bound
 
   // Set by intern(): small and dense, so that per-type state can live in a vector.
   std::uint32_t index = 0;

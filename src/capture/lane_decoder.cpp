@@ -147,11 +147,21 @@ std::optional<std::size_t> LaneDecoder::measure(ring::TypeId type, ring::Bytes b
   return stored.lead_size + checked->size;
 }
 
+bool LaneDecoder::is_untimed(ring::TypeId type) {
+  return static_cast<std::uint32_t>(type) < ring::kMaxTypes && last_time_ != ring::Nanos::max() &&
+         provenance_->types[type].type->is_untimed;
+}
+
 // Each take returns true if it leaves a record in `record_`.
 
 [[gnu::always_inline]] inline bool LaneDecoder::build(ring::Nanos time) {
-  // CPUs' counters may differ by a few ticks.
-  if (!is_late_) time = last_time_ = std::max(time, last_time_);
+  // CPUs' counters may differ by a few ticks, and an untimed event has none. It comes a nanosecond
+  // after the record before, so that it keeps its place in any tool that sorts by time.
+  if (!is_late_) {
+    if (time <= last_time_) [[unlikely]]
+      time = last_time_ + ring::Nanos(is_untimed(decoded_.values.type) ? 1 : 0);
+    last_time_ = time;
+  }
   written_at_ = time;
   record_.time = time_of(decoded_.callers_time.value_or(time));
   record_.context = {};

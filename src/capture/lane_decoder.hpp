@@ -78,6 +78,7 @@ class LaneDecoder {
   const Record* next_slowly();
   bool take_own();
   bool take_shared();
+  bool is_untimed(ring::TypeId type);
   bool build(ring::Nanos time);
   bool build_unusual();
   std::optional<std::size_t> measure(ring::TypeId type, ring::Bytes bytes);

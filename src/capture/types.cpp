@@ -59,7 +59,7 @@ struct Meaning {
 };
 
 // By the stored kind.
-constexpr std::array<Meaning, LOOKBACK_DETAIL_CONTEXT + 1> kMeanings{{
+constexpr std::array<Meaning, LOOKBACK_DETAIL_UNTIMED + 1> kMeanings{{
     {Kind::event},
     {Kind::counter},
     {Kind::log, Pairing::none, Syntax::braces},
@@ -69,6 +69,7 @@ constexpr std::array<Meaning, LOOKBACK_DETAIL_CONTEXT + 1> kMeanings{{
     {Kind::end, Pairing::thread},
     {Kind::log, Pairing::none, Syntax::printf},
     {Kind::log, Pairing::none, Syntax::printf_dynamic},
+    {Kind::event},
     {Kind::event},
 }};
 
@@ -100,6 +101,7 @@ StoredType parse_stored_type(ByteView entry) {
                  std::string(view->file),
                  view->line};
   type.fields = std::move(*fields);
+  type.is_untimed = view->kind == LOOKBACK_DETAIL_UNTIMED;
   if (!model::is_sound(type)) return {};
   StoredType stored{&intern(std::move(type)), ring::lead_size(view->kind)};
   if (const auto size = fixed_size(stored.type->fields))

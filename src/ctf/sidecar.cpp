@@ -98,7 +98,8 @@ std::unique_ptr<EventClass> class_in(const Json& object) {
                  .line = object.at("line").get<std::uint32_t>(),
                  .context = std::move(*context),
                  .fields = std::move(*fields),
-                 .has_stack = object.value("has_stack", false)};
+                 .has_stack = object.value("has_stack", false),
+                 .is_untimed = object.value("untimed", false)};
   if (!model::is_sound(type)) return nullptr;
   return std::make_unique<EventClass>(object.at("id").get<std::uint32_t>(), intern(std::move(type)),
                                       object.at("stream").get<StreamClass>(),
@@ -141,7 +142,8 @@ std::string class_line(const EventClass& event_class) {
                   {"line", type.line},
                   {"context", json_of(type.context)},
                   {"fields", json_of(type.fields)},
-                  {"has_stack", type.has_stack}});
+                  {"has_stack", type.has_stack},
+                  {"untimed", type.is_untimed}});
 }
 
 Classes parse_classes(std::string_view text, const std::filesystem::path& folder) {

@@ -48,6 +48,7 @@ struct TypeJson {
       members.append(R"(,"line":)");
       append_number(members, type.line);
     }
+    if (type.is_untimed) members.append(R"(,"untimed":true)");
     members.append(R"(,"fields":{)");
     if (type.kind == Kind::counter || type.kind == Kind::lost) return;  // they have their own keys
 

@@ -70,6 +70,7 @@ struct TypeText {
     }
     if (type.kind == Kind::begin) name = "> ";
     if (type.kind == Kind::end) name = "< ";
+    if (type.is_untimed) name = "~ ";
     name += palette.paint(palette.strong, escape_for_terminal(type.name));
     for (const Field& field : type.fields) {
       keys.push_back((keys.empty() ? "  " : " ") +

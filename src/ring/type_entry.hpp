@@ -137,7 +137,7 @@ inline std::optional<TypeView> parse_type(Bytes body) noexcept {
   type.format = bytes.take_text();
   type.fields.count = bytes.take<std::uint32_t>();
   type.fields.bytes = bytes;
-  if (!bytes.sound() || flags != 0 || type.kind > LOOKBACK_DETAIL_CONTEXT ||
+  if (!bytes.sound() || flags != 0 || type.kind > LOOKBACK_DETAIL_UNTIMED ||
       type.level > Level::error) {
     return std::nullopt;
   }

@@ -100,7 +100,11 @@ class LastRecords {
   }
 
   void read_own(ring::Untrusted bytes) noexcept {
-    while (!bytes.empty() && decode<true>(bytes)) offer(decoded_.time, setting_.owner.tid);
+    // An untimed event takes the time of the record before it.
+    for (ring::Nanos time{}; !bytes.empty() && decode<true>(bytes);) {
+      time = std::max(time, decoded_.time);
+      offer(time, setting_.owner.tid);
+    }
   }
 
   void read_shared(ring::Untrusted bytes) noexcept {

@@ -127,11 +127,12 @@ static LOOKBACK_DETAIL_INLINE void lookback_detail_set_state(struct lookback_v1_
 }
 
 /* Writes a record's header and returns 1, or returns 0 if the library must do the job. */
-static LOOKBACK_DETAIL_INLINE int lookback_detail_open(struct lookback_detail_record* record,
-                                                       const struct lookback_v1_site* site,
-                                                       size_t fixed, size_t varying) {
+static LOOKBACK_DETAIL_INLINE int lookback_detail_open_as(int is_timed,
+                                                          struct lookback_detail_record* record,
+                                                          const struct lookback_v1_site* site,
+                                                          size_t fixed, size_t varying) {
 #ifdef LOOKBACK_DETAIL_NO_INLINE_PATH
-  (void)record, (void)site, (void)fixed, (void)varying;
+  (void)is_timed, (void)record, (void)site, (void)fixed, (void)varying;
   return 0;
 #else
   /* Read again after the arguments, which may have forked. */
@@ -148,7 +149,7 @@ static LOOKBACK_DETAIL_INLINE int lookback_detail_open(struct lookback_detail_re
   }
   lookback_detail_set_state(cursor, LOOKBACK_DETAIL_CLOSED);
   LOOKBACK_TEST_POINT("inline.closed");
-  elapsed = lookback_detail_ticks() - cursor->base_ticks;
+  elapsed = is_timed ? lookback_detail_ticks() - cursor->base_ticks : 0;
   record->cursor = cursor;
   record->out = cursor->data + LOOKBACK_DETAIL_CAST(uint32_t, cursor->commit);
   record->commit = cursor->commit + (1ULL << 32) + LOOKBACK_DETAIL_HEADER_SIZE + fixed + varying;
@@ -164,6 +165,12 @@ static LOOKBACK_DETAIL_INLINE int lookback_detail_open(struct lookback_detail_re
   LOOKBACK_TEST_POINT("inline.header_written");
   return 1;
 #endif
+}
+
+static LOOKBACK_DETAIL_INLINE int lookback_detail_open(struct lookback_detail_record* record,
+                                                       const struct lookback_v1_site* site,
+                                                       size_t fixed, size_t varying) {
+  return lookback_detail_open_as(1, record, site, fixed, varying);
 }
 
 /* Publishes the record. Pairs with: copy_own() [commit]. */

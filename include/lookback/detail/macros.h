@@ -17,6 +17,12 @@
   LOOKBACK_DETAIL_EMIT(LOOKBACK_KIND_EVENT, LOOKBACK_DETAIL_LEVEL_##level, \
                        LOOKBACK_DETAIL_TEXT(__VA_ARGS__), LOOKBACK_DETAIL_PAIRS, __VA_ARGS__)
 
+/* An instant for inner loops, which keeps its order on its thread but does not read the clock. */
+#define LOOKBACK_UNTIMED(...) LOOKBACK_UNTIMED_AT(info, __VA_ARGS__)
+#define LOOKBACK_UNTIMED_AT(level, ...)                                        \
+  LOOKBACK_DETAIL_EMIT(LOOKBACK_DETAIL_UNTIMED, LOOKBACK_DETAIL_LEVEL_##level, \
+                       LOOKBACK_DETAIL_TEXT(__VA_ARGS__), LOOKBACK_DETAIL_PAIRS, __VA_ARGS__)
+
 /* From here to the end of the scope, on one thread: LOOKBACK_SPAN("db.commit", "txn", id). */
 #define LOOKBACK_SPAN(...) LOOKBACK_SPAN_AT(info, __VA_ARGS__)
 #define LOOKBACK_SPAN_AT(level, ...)                               \

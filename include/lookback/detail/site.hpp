@@ -137,12 +137,13 @@ LOOKBACK_DETAIL_HIDDEN __attribute__((noinline, no_instrument_function)) bool wr
 }
 
 // Returns false if the site turned out to be off or filtered out.
-template <class... Values>
+template <bool kTimed = true, class... Values>
 LOOKBACK_DETAIL_INLINE bool write(lookback_v1_site* site, Values... values) noexcept {
   Measure size{0, 0};
   (values.each_part(size), ...);
   lookback_detail_record record;
-  if (LOOKBACK_DETAIL_RARELY(!lookback_detail_open(&record, site, size.fixed, size.varying))) {
+  if (LOOKBACK_DETAIL_RARELY(
+          !lookback_detail_open_as(kTimed, &record, site, size.fixed, size.varying))) {
     const bool written = write_in_library(site, values...);
     __asm__ volatile("");  // a tail call would hide this site from the `caller` context
     return written;
@@ -155,8 +156,9 @@ LOOKBACK_DETAIL_INLINE bool write(lookback_v1_site* site, Values... values) noex
 
 template <class Tag, bool kInLog, class... Arguments>
 LOOKBACK_DETAIL_INLINE void emit(int /*comma*/, const Arguments&... arguments) {
-  detail::write(&Site<Tag, decltype(capture_argument<kInLog>(arguments))...>::site,
-                capture_argument<kInLog>(arguments)...);
+  detail::write<Tag::lookback_site().kind != LOOKBACK_DETAIL_UNTIMED>(
+      &Site<Tag, decltype(capture_argument<kInLog>(arguments))...>::site,
+      capture_argument<kInLog>(arguments)...);
 }
 
 template <class Tag, class Id, class... Arguments>
