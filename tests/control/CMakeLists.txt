@@ -1,0 +1,32 @@
+# With the static library, so that a copy of it runs as any user. The plugin uses that copy.
+add_executable(control_service programs/service.cpp)
+lookback_configure(control_service)
+target_link_libraries(control_service PRIVATE lookback::static Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(control_service PROPERTIES ENABLE_EXPORTS ON)
+
+add_library(control_plugin MODULE programs/plugin.cpp)
+lookback_configure(control_plugin)
+
+# Through the shared reader library, as a user's program.
+add_executable(control_follower programs/follower.cpp)
+lookback_configure(control_follower)
+target_link_libraries(control_follower PRIVATE lookback_reader)
+
+foreach(program IN ITEMS control_service control_follower)
+  target_include_directories(${program} PRIVATE ${lookback_SOURCE_DIR}/tests)
+endforeach()
+
+lookback_add_test(control
+  SOURCES cores_test.cpp fixture.cpp followers_test.cpp library_test.cpp live_test.cpp
+    recorders_test.cpp soak_test.cpp spelling_test.cpp strangers_test.cpp stress_test.cpp
+    watch_test.cpp
+  LINKS e2e_fixture lookback_capture)
+set_target_properties(control_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(control_test PRIVATE -O0)
+target_compile_definitions(control_test PRIVATE
+  CONTROL_SERVICE="$<TARGET_FILE:control_service>"
+  CONTROL_PLUGIN="$<TARGET_FILE:control_plugin>"
+  CONTROL_FOLLOWER="$<TARGET_FILE:control_follower>"
+  CONTROL_JOB_SERVER="$<TARGET_FILE:job_server>"
+  CONTROL_IS_SANITIZED=$<BOOL:${LOOKBACK_SANITIZE}>)
+add_dependencies(control_test control_service control_plugin control_follower job_server)

@@ -1,0 +1,109 @@
+// `lookback watch`.
+#include <csignal>
+
+#include "control/fixture.hpp"
+
+namespace lookback::testing {
+namespace {
+
+class Triggers : public Live {
+ protected:
+  Child watch(const Arguments& options) {
+    return start_until(join({"watch", pid(), "-o", "caught"}, options), "watching");
+  }
+
+  static std::int64_t time_of(const Json& record) { return record.at("time_ns"); }
+};
+
+// The buffer that outlives the server shows what the window should hold.
+TEST_F(Triggers, CatchTheExamplesStallWithTheFullWindowOnBothSides) {
+  constexpr std::int64_t kSide = 100'000'000;
+  Child server = start({CONTROL_JOB_SERVER, "--rate", "1000"}, {{"LOOKBACK_SIZE", "64M"}});
+  ASSERT_TRUE(wait_until([&] { return lookback({"list", server.pid_text()}).status == 0; }));
+  const Outcome outcome = lookback({"watch", server.pid_text(), "-o", "caught", "--events",
+                                    "ledger.compact", "--filter", "duration > 10ms", "--before",
+                                    "100ms", "--after", "100ms", "--count", "1"});
+  server.kill();
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(outcome.out, "caught/incident-0001\n");
+  EXPECT_THAT(outcome.err, AllOf(Not(HasSubstr("held only")), Not(HasSubstr("early"))));
+
+  const Records window = print("caught/incident-0001");
+  const Records stall = named(window, "ledger.compact");
+  ASSERT_GE(stall.size(), 2U);
+  EXPECT_GE(stall[1].at("duration_ns"), 20'000'000);
+  const auto within_sides = [&](const Records& records) {
+    std::vector<Json> kept;
+    for (const Json& record : records) {
+      if (time_of(record) >= time_of(stall[0]) - kSide &&
+          time_of(record) <= time_of(stall[1]) + kSide)
+        kept.push_back({record.at("tid"), record.at("seq")});
+    }
+    std::ranges::sort(kept);
+    return kept;
+  };
+  EXPECT_THAT(within_sides(window), SizeIs(::testing::Gt(100U)));
+  EXPECT_TRUE(within_sides(window) == within_sides(print(server.pid_text())));
+  EXPECT_GE(time_of(window.front()), time_of(stall[0]) - kSide);
+}
+
+TEST_F(Triggers, OverlappingMatchesAreOneIncidentAndOldOnesNone) {
+  launch();
+  tell("alarm 1");
+  Child watcher = watch({"--events", "alarm", "--before", "1h", "--after", "1h"});
+  for (int code = 2; code <= 4; ++code) tell("alarm " + std::to_string(code));
+  service().kill();
+  const Outcome outcome = watcher.wait();
+  EXPECT_EQ(outcome.out, "caught/incident-0001\n");
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("3 matches"), HasSubstr("ends early")));
+  EXPECT_EQ(fields(print("caught/incident-0001"), "code"), Json({1, 2, 3, 4}));
+}
+
+TEST_F(Triggers, SeparateMatchesGetAFolderEachUpToTheCount) {
+  launch();
+  Child watcher =
+      watch({"--filter", "code >= 10", "--before", "0", "--after", "1ms", "--count", "2"});
+  for (const int code : {10, 20}) {
+    tell("alarm 1");
+    tell("alarm " + std::to_string(code));
+    EXPECT_EQ(only(print(watcher.read_line()), "alarm").at("fields").at("code"), code);
+  }
+  EXPECT_THAT(watcher.wait().err, HasSubstr("2 incidents saved"));
+}
+
+TEST_F(Triggers, SayWhenTheBufferHeldTooLittleAndNameTheSizeNeeded) {
+  launch({{"LOOKBACK_SIZE", "32k"}});
+  tell("ticks 100000");
+  Child watcher = watch({"--events", "alarm", "--before", "1min", "--after", "0", "--count", "1"});
+  tell("alarm 1");
+  EXPECT_THAT(
+      watcher.wait().err,
+      ::testing::ContainsRegex("held only .* not 1 min.*lookback resize [0-9]+ '[0-9]+ [MG]iB'"));
+}
+
+TEST_F(Triggers, RunACommandWithTheFolderAndNeverThroughAShell) {
+  launch();
+  const std::string folder = "a b; touch $(echo pwned)";
+  Child watcher = start_until({"watch", pid(), "-o", folder, "--events", "alarm", "--after", "0",
+                               "--count", "1", "--exec", "printf '<%s>' '$HOME'"},
+                              "watching");
+  tell("alarm 1");
+  EXPECT_THAT(watcher.wait().out, HasSubstr("<$HOME><" + folder + "/incident-0001>"));
+  EXPECT_FALSE(std::filesystem::exists(work_folder() / "pwned"));
+}
+
+TEST_F(Triggers, MistakesAreRefusedBeforeAnyWaiting) {
+  launch();
+  EXPECT_TRUE(is_refusal(attempt("watch", {"-o", "caught"}), 2, {"--events"}));
+  EXPECT_TRUE(
+      is_refusal(attempt("watch", {"-o", "caught", "--events", "alarm", "--exec", "nonesuch"}), 1,
+                 {"nonesuch"}));
+  const Outcome misspelt =
+      attempt("watch", {"-o", "caught", "--events", "alarm", "--filter", "cod > 1"});
+  EXPECT_EQ(misspelt.status, 2);
+  EXPECT_THAT(misspelt.err, HasSubstr("'code'"));
+  EXPECT_TRUE(std::filesystem::is_empty(work_folder()));
+}
+
+}  // namespace
+}  // namespace lookback::testing
