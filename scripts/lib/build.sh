@@ -15,3 +15,12 @@ build() {
   shift
   cmake --build "$build_root/$folder" --target "${@:-all}"
 }
+
+# Sanitizers before Clang 18 crash at random under the address randomisation of newer kernels.
+without_address_randomisation() {
+  if setarch --addr-no-randomize true 2>/dev/null; then
+    setarch --addr-no-randomize "$@"
+  else
+    "$@"
+  fi
+}
