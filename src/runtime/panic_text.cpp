@@ -25,8 +25,8 @@ void add_real(PanicLine& line, double value) noexcept {
     return void(line.add(__builtin_isnan(value) != 0 ? "nan" : "inf"));
   int exponent = 0;
   if (value >= 1e12 || (value > 0 && value < 1e-4)) {
-    for (; value >= 10; value /= 10) ++exponent;
-    for (; value < 1; value *= 10) --exponent;
+    for (; value >= 10; ++exponent) value /= 10;
+    for (; value < 1; --exponent) value *= 10;
   }
   const std::uint64_t millionths = (static_cast<std::uint64_t>(value * 2e6) + 1) / 2;
   line.add_number(millionths / 1'000'000);

@@ -43,8 +43,8 @@ class ChannelList {
 
   [[nodiscard]] std::optional<std::uint8_t> find(std::string_view name) const noexcept {
     if (name == kDefaultChannel) return 0;
-    for (std::uint8_t index = 1; index <= others_; ++index) {
-      if (ring::text_in(shapes_[index].name) == name) return index;
+    for (std::uint32_t index = 1; index <= others_; ++index) {
+      if (ring::text_in(shapes_[index].name) == name) return static_cast<std::uint8_t>(index);
     }
     return std::nullopt;
   }
