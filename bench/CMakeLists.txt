@@ -15,6 +15,8 @@ endfunction()
 
 lookback_add_bench_program(floor)
 lookback_add_bench_program(lookback lookback::lookback)
+lookback_add_bench_program(profiled)
+target_compile_options(bench_profiled PRIVATE -g)
 
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)

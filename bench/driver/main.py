@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import lttng
+import profiler
 import report
 from processes import MeasurementError
 from report import Outcome
@@ -21,7 +22,7 @@ QUICK = Sizes(disk_events=500_000, print_events=200_000, tail_seconds=0.2)
 
 def parse_arguments() -> argparse.Namespace:
     idle = Trials(Workspace(Path(), Path(), Path()), None, Sizes())
-    names = [row.name for row in all_rows(idle)]
+    names = [row.name for row in all_rows(idle) + profiler.rows(idle.workspace)]
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"only these: {', '.join(names)}")
     parser.add_argument("--repetitions", type=int, metavar="N", help="default: 3 or 7, by row")
@@ -52,6 +53,7 @@ def missing_peers(workspace: Workspace, wanted: bool) -> dict[str, str]:
         "LTTng": lttng.why_missing(workspace),
         "Quill": None if workspace.has_program("Quill") else no_quill,
         "babeltrace2": None if shutil.which("babeltrace2") else "install babeltrace2",
+        profiler.PERF: profiler.why_perf_is_missing(),
     }
     return {peer: why or "--no-peers" for peer, why in reasons.items() if why or not wanted}
 
@@ -94,6 +96,7 @@ def main() -> int:
             except (MeasurementError, OSError) as error:
                 missing["LTTng"] = f"its daemon did not start: {error}"
         rows = all_rows(Trials(workspace, daemon, QUICK if arguments.quick else Sizes()))
+        rows += profiler.rows(workspace, arguments.quick)
         rows = [row for row in rows if row.name in arguments.rows or not arguments.rows]
         repetitions = arguments.repetitions or (1 if arguments.quick else None)
         outcomes, failures = measure(rows, missing, repetitions)

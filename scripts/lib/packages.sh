@@ -13,8 +13,13 @@ install_test_packages() {
     strace python3 qemu-user git make pkg-config)
   # Ubuntu 22.04 ships the sanitizer runtimes with Clang itself.
   grep -qsx VERSION_CODENAME=jammy /etc/os-release || packages+=(libclang-rt-dev)
+  packages+=("$(perf_package)")
   [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu)
   install_build_packages "${packages[@]}" "$@"
+}
+
+perf_package() {
+  if grep -qsx ID=ubuntu /etc/os-release; then echo linux-tools-generic; else echo linux-perf; fi
 }
 
 # Installs those of the named packages that are missing. Only then does it need root.
