@@ -92,6 +92,10 @@ bool AddressSpace::unwind(Registers registers, const StackCopy& stack,
       const auto here = module->frames_at(address);
       frames.insert(frames.end(), here.begin(), here.end());
       step = module->step(address, stack, registers);
+      // A JIT compiler's built-in stubs have no tables either, and keep its frame pointers.
+      if (step == Step::failed && module->lacks_tables_for(address) && jit_.has_names()) {
+        step = step_by_frame_pointer(stack, registers);
+      }
     } else {
       frames.push_back(&jit_.frame_at(pc));
       step = step_by_frame_pointer(stack, registers);

@@ -85,6 +85,14 @@ Place place_of_call(Dwarf_Die unit, Dwarf_Die inlined) {
   return place;
 }
 
+// After -gsplit-dwarf, a unit has only its lines, and the rest is in a .dwo file with the same id.
+Dwarf_Die with_functions(Dwarf_Die unit) {
+  std::uint8_t type = 0;
+  Dwarf_Die split{};
+  dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
+  return type == DW_UT_skeleton && split.addr != nullptr ? split : unit;
+}
+
 }  // namespace
 
 DebugInfo::DebugInfo(const ElfFile& file)
@@ -119,7 +127,7 @@ void DebugInfo::add_functions(std::vector<Dwarf_Die>& scopes, Ranges<Dwarf_Die>&
       add_ranges(die, functions);
       if (scopes.size() > 1 && dwarf_hasattr(&die, DW_AT_name) != 0 &&
           linkage_name(die) == nullptr) {
-        prefixes_[die.addr] = prefix_for(scopes);
+        prefixes_[die.addr] = prefix_for(scopes, dwarf_diename(&die));
       }
     }
     if (tag == DW_TAG_inlined_subroutine) continue;
@@ -129,7 +137,10 @@ void DebugInfo::add_functions(std::vector<Dwarf_Die>& scopes, Ranges<Dwarf_Die>&
   } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-std::string DebugInfo::prefix_for(const std::vector<Dwarf_Die>& scopes) const {
+std::string DebugInfo::prefix_for(const std::vector<Dwarf_Die>& scopes,
+                                  const char* function) const {
+  const bool is_call = function != nullptr && std::string_view(function).starts_with("operator()");
+  const char* const unnamed = is_call ? "{lambda}" : "{unnamed}";
   std::string prefix;
   for (Dwarf_Die scope : scopes) {
     const int tag = dwarf_tag(&scope);
@@ -138,7 +149,7 @@ std::string DebugInfo::prefix_for(const std::vector<Dwarf_Die>& scopes) const {
       prefix = known_name(scope) + "::";
     } else if (tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
                tag == DW_TAG_union_type) {
-      prefix.append(name != nullptr ? name : "{unnamed}").append("::");
+      prefix.append(name != nullptr ? name : unnamed).append("::");
     } else if (tag == DW_TAG_namespace && name != nullptr) {
       prefix.append(name).append("::");
     }
@@ -169,7 +180,7 @@ std::vector<Place> DebugInfo::places_at(std::uint64_t address) {
   const auto* const unit = units_.find(address);
   if (unit == nullptr) return {};
   std::vector<Place> places{place_of_instruction(unit->value, address)};
-  const auto* const function = functions_of(unit->value).find(address);
+  const auto* const function = functions_of(with_functions(unit->value)).find(address);
   if (function == nullptr) return places;
 
   std::vector<Dwarf_Die> inlined;  // outermost first

@@ -35,7 +35,8 @@ class DebugInfo {
   const Ranges<Dwarf_Die>& functions_of(Dwarf_Die unit);
   // Those within the last of `scopes`, which starts with the unit.
   void add_functions(std::vector<Dwarf_Die>& scopes, Ranges<Dwarf_Die>& functions);
-  [[nodiscard]] std::string prefix_for(const std::vector<Dwarf_Die>& scopes) const;
+  [[nodiscard]] std::string prefix_for(const std::vector<Dwarf_Die>& scopes,
+                                       const char* function) const;
   // It has its scope only if its unit has been read, which function_name() sees to.
   [[nodiscard]] std::string known_name(Dwarf_Die function) const;
   std::string function_name(Dwarf_Die function);

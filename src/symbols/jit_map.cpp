@@ -1,6 +1,7 @@
 #include "symbols/jit_map.hpp"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <fstream>
 #include <sstream>
@@ -10,15 +11,31 @@
 namespace lookback::symbols {
 
 JitMap::JitMap(std::uint32_t pid, std::chrono::system_clock::time_point not_before)
-    : path_(fmt::format("/tmp/perf-{}.map", pid)), not_before_(not_before) {}
+    : pid_(pid), path_(fmt::format("/tmp/perf-{}.map", pid)), not_before_(not_before) {}
 
-const Frame& JitMap::frame_at(std::uint64_t address) {
+bool JitMap::has_names() {
+  refresh();
+  return !code_.empty();
+}
+
+void JitMap::refresh() {
   // Samples get here later than this after they were taken, so the file is never too old for one.
   constexpr std::chrono::milliseconds kLookEvery{5};
   if (const auto now = std::chrono::steady_clock::now(); now - last_look_ > kLookEvery) {
     last_look_ = now;
     read_new_lines();
   }
+}
+
+// Anybody can put a file in /tmp.
+bool JitMap::trusts(uid_t owner) {
+  struct stat process {};
+  if (::stat(fmt::format("/proc/{}", pid_).c_str(), &process) == 0) user_ = process.st_uid;
+  return owner == 0 || owner == user_ || owner == ::geteuid();
+}
+
+const Frame& JitMap::frame_at(std::uint64_t address) {
+  refresh();
   const auto after = code_.upper_bound(address);
   if (after != code_.begin() && address < std::prev(after)->second.end) {
     return *std::prev(after)->second.frame;
@@ -30,7 +47,8 @@ void JitMap::read_new_lines() {
   struct stat status {};
   if (::lstat(path_.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
       static_cast<std::uint64_t>(status.st_size) <= bytes_read_ ||
-      status.st_mtim.tv_sec + 1 < std::chrono::system_clock::to_time_t(not_before_)) {
+      status.st_mtim.tv_sec + 1 < std::chrono::system_clock::to_time_t(not_before_) ||
+      !trusts(status.st_uid)) {
     return;
   }
   std::ifstream file(path_);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -17,6 +19,7 @@ class JitMap {
 
   // Interned. "[anonymous code]" where the file has no name for the address.
   const Frame& frame_at(std::uint64_t address);
+  bool has_names();
 
  private:
   struct Code {
@@ -24,9 +27,13 @@ class JitMap {
     const Frame* frame;
   };
 
+  void refresh();
+  bool trusts(uid_t owner);
   void read_new_lines();
   void add_line(const std::string& line);
 
+  std::uint32_t pid_;
+  uid_t user_ = 0;  // of the process, when it was last seen
   std::string path_;
   std::chrono::system_clock::time_point not_before_;
   std::chrono::steady_clock::time_point last_look_{};

@@ -133,6 +133,11 @@ Step Module::step(std::uint64_t address, const StackCopy& stack, Registers& regi
   return known != nullptr ? known->call_frames.step(address, stack, registers) : Step::failed;
 }
 
+bool Module::lacks_tables_for(std::uint64_t address) {
+  Contents* const known = contents();
+  return known != nullptr && !known->call_frames.covers(address);
+}
+
 const SymbolTable* Module::symbols() {
   const Contents* const known = contents();
   return known != nullptr ? &known->symbols : nullptr;

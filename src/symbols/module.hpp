@@ -41,6 +41,8 @@ class Module {
   // Interned, innermost first, and never empty.
   std::span<const Frame* const> frames_at(std::uint64_t address);
   Step step(std::uint64_t address, const StackCopy& stack, Registers& registers);
+  // False too if the file can't be read.
+  bool lacks_tables_for(std::uint64_t address);
   // Null if the file can't be read.
   const SymbolTable* symbols();
 
