@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <lookback/detail/addons.hpp>
+
 #include "analysis/span_scope.hpp"
 #include "model/keys.hpp"
 #include "model/profiling.hpp"
@@ -150,6 +152,8 @@ class Waits {
       if (const auto wait = waits_.extract(key)) count(wait.mapped());
     } else if (type.name == model::kUnlockName) {
       name_holder(record);
+    } else if (type.name == detail::addons::kStillWaiting) {
+      end_lock_waits_of(model::process_key(record));
     } else if (type.kind == Kind::lost) {
       forget(record);
     }
@@ -210,6 +214,14 @@ class Waits {
       wait.holder_tid = unlock.origin->tid;
       wait.holder_function = first_own_function(unlock.stack);
     }
+  }
+
+  void end_lock_waits_of(std::uint32_t process) {
+    std::erase_if(waits_, [&](const auto& entry) {
+      if (entry.first >> 32 != process || entry.second.lock.empty()) return false;
+      count(entry.second);
+      return true;
+    });
   }
 
   // The end of a wait may be among the lost.

@@ -101,6 +101,18 @@ std::vector<Row> neighbours_of(const Profile& profile, std::string_view function
   return rows;
 }
 
+bool has_short_name(std::string_view function, std::string_view name) {
+  std::string plain;
+  int depth = 0;
+  for (const char c : function) {
+    if (c == '<') ++depth;
+    if (depth == 0) plain += c;
+    if (c == '>' && depth > 0) --depth;
+  }
+  const std::string inner = "::" + std::string(name);
+  return plain == name || plain.ends_with(inner) || function.ends_with(inner);
+}
+
 void append_folded(std::string& line, std::string_view name) {
   if (!line.empty()) line += ';';
   const auto start = static_cast<std::ptrdiff_t>(line.size());
@@ -134,6 +146,15 @@ std::vector<Row> callees_of(const Profile& profile, std::string_view function) {
   return neighbours_of(profile, function, [](const Stack& /*at*/, const Stack* inner) {
     return inner != nullptr ? inner->frame->function : std::string_view("[self]");
   });
+}
+
+std::vector<std::string> functions_named(const Profile& profile, std::string_view name) {
+  std::set<std::string> found;
+  for (const Row& row : rank_frames(profile, Grouping::function)) {
+    if (row.name == name) return {row.name};
+    if (has_short_name(row.name, name)) found.insert(row.name);
+  }
+  return {found.begin(), found.end()};
 }
 
 std::vector<Change> compare(const Profile& before, const Profile& after, Grouping grouping) {

@@ -25,6 +25,9 @@ std::vector<Row> rank(const Profile& profile, Grouping grouping);
 // The rows have only a total: the part of the function's own that goes through each.
 std::vector<Row> callers_of(const Profile& profile, std::string_view function);
 std::vector<Row> callees_of(const Profile& profile, std::string_view function);
+// The function of exactly that name, or else all that have it without their outer scopes or their
+// template arguments.
+std::vector<std::string> functions_named(const Profile& profile, std::string_view name);
 
 struct Change {
   std::string name;

@@ -2,12 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include <lookback/record.hpp>
 
 namespace lookback::cli {
 namespace {
+
+std::string file_of(std::string_view addon) { return fmt::format("liblookback-{}.so", addon); }
 
 std::string with_inherited(const char* name, const std::vector<std::string>& items) {
   const char* const inherited = std::getenv(name);
@@ -19,7 +22,7 @@ std::string with_inherited(const char* name, const std::vector<std::string>& ite
 }  // namespace
 
 std::filesystem::path find_addon(std::string_view name) {
-  const std::string file = fmt::format("liblookback-{}.so", name);
+  const std::string file = file_of(name);
   std::error_code ignored;
   const auto own_folder = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
   const auto installed = (own_folder / LOOKBACK_ADDON_FOLDER / file).lexically_normal();
@@ -44,6 +47,13 @@ std::vector<std::string> preload_variables(const std::vector<std::filesystem::pa
   for (const auto& addon : addons) names.push_back((has_space ? addon.filename() : addon).string());
   std::vector<std::string> variables{with_inherited("LD_PRELOAD", names)};
   if (has_space) variables.push_back(with_inherited("LD_LIBRARY_PATH", {folder}));
+  // GCC's AddressSanitizer would refuse to start behind a preloaded library. And behind another
+  // malloc, it can't tell the loader's blocks from leaks.
+  std::vector<std::string> sanitizer{"verify_asan_link_order=0"};
+  if (std::ranges::count(addons, addons.front().parent_path() / file_of("alloc")) != 0) {
+    sanitizer.emplace_back("detect_leaks=0");
+  }
+  variables.push_back(with_inherited("ASAN_OPTIONS", sanitizer));
   return variables;
 }
 

@@ -28,6 +28,17 @@ Enum choice_value(std::string_view option, const Option& text, const Choices& ch
   return static_cast<Enum>(found - choices.begin());
 }
 
+std::string the_function_named(const analysis::Profile& profile, const std::string& name) {
+  constexpr std::size_t kMostListed = 5;
+  std::vector<std::string> found = analysis::functions_named(profile, name);
+  if (found.size() == 1) return found.front();
+  if (found.empty()) throw Error(fmt::format("no stack has a function named '{}'", name));
+  const std::size_t count = found.size();
+  found.resize(std::min(count, kMostListed));
+  throw Error(fmt::format("{} functions are named '{}'; give one in full, such as '{}'", count,
+                          name, fmt::join(found, "' or '")));
+}
+
 class ProfileCommand final : public Command {
  public:
   void declare(Parser& parser) override {
@@ -107,13 +118,13 @@ class ProfileCommand final : public Command {
                                       std::size_t top) const {
     if (profile.total.count == 0) return {};
     std::string text;
-    const auto add = [&](const std::vector<analysis::Row>& rows, const char* role,
-                         const std::string& function) {
-      if (rows.empty()) throw Error(fmt::format("no stack has a function named '{}'", function));
-      text += '\n' + neighbours_text(profile, rows, fmt::format("{} OF {}", role, function), top);
+    const auto add = [&](auto rows_of, const char* role, const std::string& name) {
+      const std::string function = the_function_named(profile, name);
+      text += '\n' + neighbours_text(profile, rows_of(profile, function),
+                                     fmt::format("{} OF {}", role, function), top);
     };
-    if (callers_) add(analysis::callers_of(profile, *callers_), "CALLERS", *callers_);
-    if (callees_) add(analysis::callees_of(profile, *callees_), "CALLEES", *callees_);
+    if (callers_) add(analysis::callers_of, "CALLERS", *callers_);
+    if (callees_) add(analysis::callees_of, "CALLEES", *callees_);
     if (!text.empty()) return text;
     if (!profile.locks.empty()) text += '\n' + locks_text(profile, top);
     return text + '\n' + ranking_text(profile, grouping, top);

@@ -13,6 +13,7 @@
 #include "cli/addons.hpp"
 #include "cli/console.hpp"
 #include "cli/options.hpp"
+#include "filter/text.hpp"
 #include "symbols/address_space.hpp"
 #include "tracers/addon_records.hpp"
 #include "tracers/exec_stop.hpp"
@@ -41,6 +42,20 @@ class KernelFeed final : public capture::Feed {
   tracers::KernelTracer tracer_;
 };
 
+// "999", "999Hz", "4k" or "4 kHz".
+std::uint64_t hertz_value(std::string_view text) {
+  std::string_view unit = filter::trim(text);
+  const std::string_view digits = filter::take_while(unit, filter::is_digit);
+  unit = filter::trim(unit);
+  const bool is_kilo = filter::is_one_of(unit, "k khz");
+  std::uint32_t number = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  if (number == 0 || !(is_kilo || unit.empty() || filter::is_one_of(unit, "hz"))) {
+    throw UsageError(fmt::format("--sample: '{}' is not a rate such as 999 or 4kHz", text));
+  }
+  return std::uint64_t{number} * (is_kilo ? 1000 : 1);
+}
+
 // "0x601040" or "0x601040/4".
 void parse_watched_address(std::string_view text, SamplingOptions& sampling) {
   const char* const end = text.data() + text.size();
@@ -63,7 +78,9 @@ void RecordTracers::declare(Parser& parser) {
   parser.option("--sample-on", "EVENT", event_,
                 "cpu-clock (the default), page-faults, writes:VARIABLE, writes:0xADDRESS[/BYTES], "
                 "cycles, instructions, cache-misses or branch-misses");
-  parser.option("--sample-every", "N", every_, "Sample every Nth such event, in place of --sample");
+  parser.option(
+      "--sample-every", "N", every_,
+      "In place of --sample: every Nth such event, or for the clock a time such as 250us");
   parser.option("--sample-stack", "SIZE", stack_size_,
                 "How much of the stack to unwind, up to 63k (32k)");
   parser.flag("--sched", kernel_.sched, "Record when each thread ran, was pre-empted or blocked");
@@ -97,14 +114,17 @@ void RecordTracers::check_sampling() {
     hertz_.reset();
     say("writes are all sampled, whatever --sample says; --sample-every N takes fewer");
   }
-  if (every_) {
+  if (every_ && sampling.event == SampleEvent::cpu_clock &&
+      std::ranges::any_of(*every_, filter::is_letter)) {
+    const Duration period = duration_value("--sample-every", *every_);
+    sampling.period = static_cast<std::uint64_t>(std::max(period, Duration{1}).count());
+  } else if (every_) {
     sampling.period = count_value("--sample-every", *every_, 1);
   } else if (hertz_ || sampling.event == SampleEvent::cpu_clock ||
              tracers::needs_counters(sampling.event)) {
     const auto most = static_cast<std::uint64_t>(
         tracers::kernel_setting("perf_event_max_sample_rate").value_or(100'000));
-    kernel_.frequency =
-        hertz_ ? count_value("--sample", *hertz_, 1) : std::min(kDefaultHertz, most);
+    kernel_.frequency = hertz_ ? hertz_value(*hertz_) : std::min(kDefaultHertz, most);
     if (kernel_.frequency > most) {
       throw UsageError(
           fmt::format("--sample: {} is more than kernel.perf_event_max_sample_rate, {}",
@@ -125,7 +145,9 @@ void RecordTracers::check_sampling() {
 void RecordTracers::parse_event(std::string_view text) {
   const std::size_t colon = text.find(':');
   const auto& names = tracers::kSampleEventNames;
-  const auto* const name = std::ranges::find(names, text.substr(0, colon));
+  std::string wanted(filter::trim(text.substr(0, colon)));
+  for (char& c : wanted) c = c == '_' ? '-' : filter::to_lower(c);
+  const auto* const name = std::ranges::find(names, wanted);
   const auto event = static_cast<SampleEvent>(name - names.begin());
   const std::string_view what = colon != std::string_view::npos ? text.substr(colon + 1) : "";
   if (name == names.end() || (event == SampleEvent::writes) == what.empty()) {
@@ -135,12 +157,15 @@ void RecordTracers::parse_event(std::string_view text) {
         text));
   }
   kernel_.sampling->event = event;
-  if (what.starts_with("0x")) return parse_watched_address(what, *kernel_.sampling);
+  if (what.starts_with("0x") || what.starts_with("0X")) {
+    return parse_watched_address(what, *kernel_.sampling);
+  }
   variable_ = what;
 }
 
 void RecordTracers::add_rules(capture::RuleList& rules) const {
-  constexpr std::string_view kEvents = "lookback.lock,lookback.unlock,lookback.alloc,lookback.free";
+  constexpr std::string_view kEvents =
+      "lookback.lock,lookback.unlock,lookback.still_waiting,lookback.alloc,lookback.free";
   if (!uses_addons()) return;
   rules.add({settings::Action::toggle, kEvents});
   rules.add({settings::Action::filter, kEvents});
@@ -160,10 +185,13 @@ void RecordTracers::add_variables(std::vector<std::string>& variables) const {
 
 std::unique_ptr<Sink> RecordTracers::with_names(std::unique_ptr<Sink> sink) {
   if (!uses_addons()) return sink;
-  return std::make_unique<tracers::AddonRecords>(modules_, std::move(sink));
+  return std::make_unique<tracers::AddonRecords>(modules_, std::move(sink), [this] {
+    return Time{Duration{tracers::monotonic_now()} + epoch_offset_};
+  });
 }
 
 void RecordTracers::release(Child& child, capture::Recorder& recorder) {
+  epoch_offset_ = recorder.epoch_offset();
   const auto start_or_say_why = [&](bool from_its_exec) {
     try {
       start(child.pid(), from_its_exec, recorder);

@@ -64,6 +64,7 @@ class RecordTracers {
   tracers::KernelOptions kernel_;
   std::string variable_;  // whose writes are sampled
   symbols::Modules modules_;
+  Duration epoch_offset_{};
   std::vector<const tracers::KernelTracer*> started_;  // the recorder owns them
   std::vector<int> attached_;
 };

@@ -17,8 +17,11 @@
 
 namespace lookback::preload {
 
-// The function that an interposed one stands in front of. It is looked up at its first call, which
-// may come before any constructor.
+// Looks up every Next of the add-on: in its constructor, or at a call that comes before that. Any
+// later, dlsym would free the program's pending dlerror() text, perhaps from within that very free.
+[[gnu::constructor]] void look_up_all();
+
+// The function that an interposed one stands in front of.
 template <typename Function>
 class Next {
  public:
@@ -27,19 +30,21 @@ class Next {
 
   template <typename... Arguments>
   auto operator()(Arguments... arguments) {
-    Function* const function = function_.load(std::memory_order_relaxed);
-    return (function != nullptr ? function : look_up())(arguments...);
+    if (!is_known()) [[unlikely]] {
+      look_up_all();
+    }
+    return function_.load(std::memory_order_relaxed)(arguments...);
   }
 
   [[nodiscard]] bool is_known() const {
     return function_.load(std::memory_order_relaxed) != nullptr;
   }
 
-  [[gnu::noinline, gnu::cold]] Function* look_up() {
+  void look_up() {
+    if (is_known()) return;
     void* found = version_ != nullptr ? dlvsym(RTLD_NEXT, name_, version_) : nullptr;
     if (found == nullptr) found = dlsym(RTLD_NEXT, name_);
     function_.store(reinterpret_cast<Function*>(found), std::memory_order_relaxed);
-    return reinterpret_cast<Function*>(found);
   }
 
  private:
@@ -47,6 +52,11 @@ class Next {
   const char* version_;
   std::atomic<Function*> function_{nullptr};
 };
+
+template <typename... Functions>
+void look_up(Next<Functions>&... functions) {
+  (functions.look_up(), ...);
+}
 
 // While it lasts, what this thread locks or allocates is the add-on's own and is not recorded.
 class Inside {
@@ -126,6 +136,8 @@ class Event {
   template <std::size_t Count>
   constexpr Event(const char* name, lookback_kind kind, const lookback_field (&fields)[Count])
       : name_(name), kind_(kind), fields_(fields), field_count_(Count) {}
+  constexpr explicit Event(const char* name)
+      : name_(name), kind_(LOOKBACK_KIND_EVENT), fields_(nullptr), field_count_(0) {}
 
   bool is_enabled();
   // Only after is_enabled() has said yes.

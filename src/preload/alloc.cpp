@@ -141,7 +141,16 @@ constinit Next<int(void**, std::size_t, std::size_t)> next_posix_memalign("posix
 constinit Next<void*(std::size_t)> next_valloc("valloc");
 constinit Next<void(void*)> next_free("free");
 
+thread_local bool is_looking_up;
+
 }  // namespace
+
+void look_up_all() {
+  is_looking_up = true;
+  look_up(next_free, next_malloc, next_calloc, next_realloc, next_memalign, next_aligned_alloc,
+          next_posix_memalign, next_valloc);
+  is_looking_up = false;
+}
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 
@@ -151,12 +160,7 @@ LOOKBACK_INTERPOSE void* malloc(std::size_t size) noexcept {
 
 LOOKBACK_INTERPOSE void* calloc(std::size_t members, std::size_t size) noexcept {
   // Before glibc 2.34, dlsym itself calls calloc, and copes if that fails.
-  static thread_local bool is_looking_up;
-  if (!next_calloc.is_known()) [[unlikely]] {
-    if (is_looking_up) return nullptr;
-    is_looking_up = true;
-    next_calloc.look_up();
-  }
+  if (!next_calloc.is_known() && is_looking_up) return nullptr;
   return count(next_calloc(members, size), members * size, LOOKBACK_CALLER);
 }
 

@@ -30,6 +30,7 @@ constexpr lookback_field kUnlockFields[] = {kLockField, kAddressesField, kModule
 constinit Event wait_begins("lookback.lock", LOOKBACK_KIND_BEGIN, kBeginFields);
 constinit Event wait_ends("lookback.lock", LOOKBACK_KIND_END, kEndFields);
 constinit Event unlocked("lookback.unlock", LOOKBACK_KIND_EVENT, kUnlockFields);
+constinit Event still_waiting(detail::addons::kStillWaiting);
 
 // A holder's stack takes microseconds to walk, so it is recorded only behind a wait this long.
 constexpr std::int64_t kLongWaitNanoseconds = 100'000;
@@ -47,6 +48,8 @@ struct alignas(64) Note {
 constexpr int kNoteBits = 12;
 constexpr int kAddressBits = 48;
 constinit Note notes[1 << kNoteBits]{};
+
+constinit std::atomic<std::uint32_t> open_waits;
 
 thread_local std::uint32_t own_tid;
 thread_local std::uint32_t waits_so_far;
@@ -103,11 +106,14 @@ Holder holder_of(const void* lock) {
   const std::uint64_t number = 0x8000'0000U | ++waits_so_far;
   wait_begins.emit({value_of(number), value_of(wait), value_of(lock), value_of(holder.tid),
                     value_of(holder.address), callers.addresses(), callers.modules()});
+  open_waits.fetch_add(1, std::memory_order_relaxed);
   return number;
 }
 
 void end_wait(std::uint64_t number, std::int32_t result) {
-  if (number != 0) wait_ends.emit({value_of(number), value_of(result)});
+  if (number == 0) return;
+  open_waits.fetch_sub(1, std::memory_order_relaxed);
+  wait_ends.emit({value_of(number), value_of(result)});
 }
 
 // `tried` is what trying the lock gave, and `block` waits for it.
@@ -155,20 +161,40 @@ void release(const void* lock, const void* caller) {
   note.holder.store(0, std::memory_order_relaxed);
 }
 
-// No destructors here: a thread that is cancelled in the wait unwinds through this.
+struct ConditionWait {
+  const pthread_mutex_t* mutex;
+  const void* caller;
+  std::uint64_t number;
+  int result = ECANCELED;
+};
+
+void end_condition_wait(void* state) {
+  const auto& wait = *static_cast<const ConditionWait*>(state);
+  hold(wait.mutex, wait.caller);
+  end_wait(wait.number, wait.result);
+}
+
+// Without exceptions, a thread that is cancelled in the wait runs clean-up handlers but no
+// destructors.
 template <typename Block>
 int await(const pthread_cond_t* condition, const pthread_mutex_t* mutex, const void* caller,
           Block block) {
   release(mutex, caller);
-  const std::uint64_t number = begin_wait(Wait::condition, condition, caller);
-  const int result = block();
-  hold(mutex, caller);
-  end_wait(number, result);
-  return result;
+  ConditionWait wait{mutex, caller, begin_wait(Wait::condition, condition, caller)};
+  pthread_cleanup_push(end_condition_wait, &wait);
+  wait.result = block();
+  pthread_cleanup_pop(1);
+  return wait.result;
 }
 
-[[gnu::constructor]] void forget_tid_at_fork() {
-  pthread_atfork(nullptr, nullptr, [] { own_tid = 0; });
+[[gnu::constructor]] void start_afresh_at_fork() {
+  pthread_atfork(nullptr, nullptr, [] { open_waits = own_tid = 0; });
+}
+
+// The idle threads of a pool often end with the process, and must not seem to wait beyond it.
+[[gnu::destructor]] void mark_open_waits() {
+  const Inside inside;
+  if (open_waits.load() != 0 && still_waiting.is_enabled()) still_waiting.emit({});
 }
 
 using Mutex = pthread_mutex_t;
@@ -199,6 +225,12 @@ constinit Next<int(Condition*, Mutex*, clockid_t, const timespec*)> cond_clockwa
     "pthread_cond_clockwait");
 
 }  // namespace
+
+void look_up_all() {
+  look_up(mutex_lock, mutex_trylock, mutex_unlock, mutex_timedlock, mutex_clocklock, rdlock, wrlock,
+          tryrdlock, trywrlock, rwlock_unlock, timedrdlock, timedwrlock, clockrdlock, clockwrlock,
+          cond_wait, cond_timedwait, cond_clockwait);
+}
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 

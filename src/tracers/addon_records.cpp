@@ -21,6 +21,10 @@ Pairing pairing_for(const EventType& raw) {
 const Stack* stack_at(const symbols::LoadedModules& loaded, const Value& addresses) {
   std::vector<const Frame*> frames;
   const bool is_whole = loaded.append_frames(symbols::addresses_in(addresses.as_bytes()), frames);
+  // Or that one function would have allocated all the memory of a C++ program.
+  while (frames.size() > 1 && frames.front()->function.starts_with("operator new")) {
+    frames.erase(frames.begin());
+  }
   return symbols::stack_of(frames, !is_whole || addresses.is_cut());
 }
 
@@ -37,7 +41,31 @@ std::string_view caller_at(const symbols::LoadedModules& loaded, std::uint64_t a
 void AddonRecords::write(const Record& record) {
   const EventType& type = named_type_for(*record.type);
   if (&type == record.type) return next_->write(record);
+  follow_waits(record);
   write_named(record, type);
+}
+
+// A deadlock writes nothing more, so only this record shows how long it lasted.
+void AddonRecords::finish() {
+  static const EventType& type = intern(EventType{.name = raw_key::kStillWaiting});
+  for (const auto& [pid, waiting] : waiting_) {
+    const Origin origin{.pid = pid, .process = waiting.process, .channel = "lookback.recorder"};
+    next_->write({.type = &type, .origin = &origin, .time = now_()});
+  }
+  next_->finish();
+}
+
+void AddonRecords::follow_waits(const Record& record) {
+  const Origin& origin = *record.origin;
+  if (record.type->kind == Kind::begin) {
+    waiting_[origin.pid].process = origin.process;
+    waiting_[origin.pid].tids.insert(origin.tid);
+  } else if (const auto known = waiting_.find(origin.pid); known != waiting_.end()) {
+    if (record.type->kind == Kind::end) known->second.tids.erase(origin.tid);
+    if (known->second.tids.empty() || record.type->name == raw_key::kStillWaiting) {
+      waiting_.erase(known);
+    }
+  }
 }
 
 const EventType& AddonRecords::named_type_for(const EventType& raw) {

@@ -34,10 +34,20 @@ target_compile_definitions(profiler_test PRIVATE
   PROFILER_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}/programs"
   PROFILER_SANITIZED=$<BOOL:${LOOKBACK_SANITIZE}>)
 
+# The two clocks must not drift apart. It sleeps for nearly all of its minute.
+set(long_test Timeline.SamplesAndSwitchesFallInsideTheRightSpans)
+add_test(NAME ${long_test}ForAMinute COMMAND profiler_test --gtest_filter=${long_test})
+set_tests_properties(${long_test}ForAMinute PROPERTIES
+  ENVIRONMENT PROFILER_TEST_SECONDS=60 LABELS profiler,slow TIMEOUT 300 COST 60
+  SKIP_REGULAR_EXPRESSION "SKIPPED")
+
 profiler_program(profiled_split split.cpp)
 profiler_program(profiled_split_framed split.cpp OPTIONS -fno-omit-frame-pointer)
 profiler_program(profiled_split_rebuilt split.cpp OPTIONS -Dwork=other)
 profiler_program(profiled_work work.cpp)
+profiler_program(profiled_work_dwo work.cpp OPTIONS -gsplit-dwarf)
+# A compiler cache may give an object that names the .dwo file of another build folder.
+set_target_properties(profiled_work_dwo PROPERTIES CXX_COMPILER_LAUNCHER "")
 profiler_program(profiled_waits waits.cpp)
 profiler_program(profiled_confine confine.cpp)
 profiler_program(profiled_spans spans.cpp RECORDS)

@@ -52,6 +52,40 @@ TEST_F(Addons, WaitForAConditionHasItsResult) {
   EXPECT_EQ(wait[1]["fields"]["result"], ETIMEDOUT);
 }
 
+TEST_F(Addons, CancelledWaitEnds) {
+  record({"--locks"}, {program("waits"), "cancel"});
+  EXPECT_EQ(the_wait()[1]["fields"]["result"], ECANCELED);
+}
+
+TEST_F(Addons, DeadlockHasWaitedUntilTheEndOfTheRecording) {
+  record({"--locks"}, {program("waits"), "deadlock"});
+  const Records all = print("t");
+  ASSERT_THAT(names_of(all), ElementsAre("lookback.lock", "lookback.still_waiting"));
+  EXPECT_EQ(all[0]["fields"]["holder_function"], "work::deadlock");
+  EXPECT_GE(weight_of("work::want_table", "blocked"), 19e6);
+}
+
+TEST_F(Addons, WaitOfAnIdleThreadEndsWithItsProcess) {
+  record({"--locks"}, {"/bin/sh", "-c", R"("$0" abandon; "$0" mutex)", program("waits")});
+  const Records all = print("t");
+  const Json mark = only(all, "lookback.still_waiting");
+  EXPECT_EQ(weight_of("work::wait_for_ever", "blocked"),
+            mark["time_ns"].get<std::int64_t>() - all[0]["time_ns"].get<std::int64_t>());
+}
+
+TEST_F(Addons, TheLoadersErrorIsLeftToTheProgram) {
+  EXPECT_EQ(record({"--locks", "--alloc"}, {program("waits"), "look-up"}).status, 0);
+}
+
+TEST_F(Addons, ProgramBuiltWithAddressSanitizerRuns) {
+  write_file(work_folder() / "a.c", "#include <stdlib.h>\nint main() { free(malloc(12345)); }");
+  if (!can_run("gcc -fsanitize=address -fno-builtin a.c && ./a.out")) {
+    GTEST_SKIP() << "GCC's AddressSanitizer is not installed, or does not work here";
+  }
+  record({"--locks", "--alloc-every", "1"}, {"./a.out"});
+  EXPECT_EQ(weight_of(";main", "alloc"), 12345);
+}
+
 TEST_F(Addons, UncontendedLocksWriteNothing) {
   record({"--locks"}, {program("waits"), "alone", "10000"});
   EXPECT_THAT(print("t"), IsEmpty());
@@ -70,6 +104,7 @@ TEST_F(Addons, RulesForTheProgramsOwnSitesLeaveThemAlone) {
 TEST_F(Addons, EveryAllocationIsExactWithAGapOfOne) {
   record({"--alloc-every", "1", "--locks"}, {program("waits"), "allocate", "20"});
   EXPECT_EQ(weight_of("work::churn", "alloc"), 200 * 300);
+  EXPECT_EQ(weight_of("operator new", "alloc"), 0);
   EXPECT_EQ(weight_of("work::leak", "alloc"), 20 * 1000);
   EXPECT_EQ(weight_of("work::grow", "alloc"), 700 + 90'000 + 5000);
   EXPECT_EQ(weight_of("work::churn", "live"), 0);

@@ -161,9 +161,21 @@ TEST_F(Events, DoctorGivesAVerdictOnEachSubjectAndAdviceOnWhatIsAmiss) {
               ContainsRegex("shared memory +no [^\n]*\n +-> set LOOKBACK_DIR"));
 }
 
+TEST_F(Events, RatesAreTakenAsPeopleWriteThem) {
+  SKIP_WITHOUT_PERF();
+  for (const Arguments& rate : {Arguments{"--sample", "2000Hz"},
+                                {"--sample", "2 kHz", "--sample-on", "CPU_CLOCK"},
+                                {"--sample-every", "0.5ms"}}) {
+    record(rate, {program("split"), "1"});
+    EXPECT_THAT(column(samples(), "/fields/period"), AllOf(Not(IsEmpty()), Each(500'000)));
+  }
+}
+
 TEST_F(Events, WrongOptionsAreRefusedBeforeAnythingIsWritten) {
   const std::vector<std::pair<Arguments, std::string>> mistakes{
       {{"--sample", "0"}, "--sample"},
+      {{"--sample", "10ms"}, "'10ms' is not a rate"},
+      {{"--sample-every", "0s"}, "the least is 10000"},
       {{"--sample", "fast"}, "'fast'"},
       {{"--sample", "999999999"}, "perf_event_max_sample_rate"},
       {{"--sample", "99", "--sample-every", "5"}, "either"},

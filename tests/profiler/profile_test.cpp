@@ -120,6 +120,18 @@ TEST_F(Tables, CallersAndCalleesSplitAFunctionsTotal) {
                                                        "20.0% 2 ms leaf", "10.0% 1 ms [self]"));
 }
 
+TEST_F(Tables, FunctionIsFoundByItsShortNameIfNoOtherHasIt) {
+  fs::remove_all(work_folder() / "t");
+  Script(work_folder() / "t").samples(1, {"run", "db::run", "a::get", "b::get", "Map<int>::find"});
+  EXPECT_THAT(rows({"--callers", "find"}),
+              ElementsAre("TOTAL CALLERS OF Map<int>::find", "100.0% 1 ms b::get"));
+  EXPECT_EQ(rows({"--callers", "Map::find"}), rows({"--callers", "find"}));
+  EXPECT_EQ(rows({"--callees", "run"}).at(1), "100.0% 1 ms db::run");
+  const Outcome unclear = lookback({"profile", "t", "--callers", "get"});
+  EXPECT_EQ(unclear.status, 1);
+  EXPECT_THAT(unclear.err, HasSubstr("'a::get' or 'b::get'"));
+}
+
 TEST_F(Tables, FoldedHasALineForEachStack) {
   EXPECT_EQ(profile({"--folded"}), "main 1\nmain;leaf 2\nmain;walk 3\nmain;walk;walk;leaf 4\n");
 }

@@ -109,6 +109,13 @@ TEST_F(Stacks, InlinedFramesHaveDemangledNamesFilesAndLines) {
   EXPECT_TRUE(fs::equivalent(outer.module, program("work")));
 }
 
+TEST_F(Stacks, InlinedLocalFunctionHasItsScopeAlsoFromSplitDwarf) {
+  for (const char* name : {"work", "work_dwo"}) {
+    const Records working = inside(sample({program(name), "local"}), "work::use_local");
+    EXPECT_GT(share_of(working, "work::Local::folded_in"), 80) << name;
+  }
+}
+
 TEST_F(Stacks, AddressesAreStoredAsBuildIdAndOffset) {
   const auto split = split_in(record({"--sample", "999"}, {program("split"), "3"}).out);
   const Stack* const stack = find_frame("work::heavy");
@@ -223,8 +230,15 @@ TEST_F(Stacks, GeneratedCodeIsNamedByItsMapFile) {
   fs::remove(lines_of(record({"--sample", "999"}, {program("work"), "generate"}).out).at(0));
   const Records generated = inside(samples(), "script: count down");
   ASSERT_GT(generated.size(), 10U);
+  EXPECT_GT(share_of(generated, "enter_generated"), 80);
   EXPECT_GT(share_of(generated, "work::generate_code"), 80);
   EXPECT_GT(share_of(generated, "main"), 80);
+
+  write_file(work_folder() / "given", "");
+  if (geteuid() != 0 || !can_run("chown 65534:65534 given")) return;
+  const Outcome foreign = record({"--sample", "999"}, {program("work"), "generate", "65534"});
+  fs::remove(lines_of(foreign.out).at(0));
+  EXPECT_THAT(profile({}), AllOf(HasSubstr("[anonymous code]"), Not(HasSubstr("count down"))));
 }
 
 double whole_share(const Records& records) {

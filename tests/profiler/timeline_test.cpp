@@ -43,7 +43,7 @@ bool is_within(const Intervals& sorted, Interval inner, std::int64_t margin) {
 
 using Timeline = Profiler;
 
-// PROFILER_TEST_SECONDS=70 spreads the same rounds over a long recording.
+// PROFILER_TEST_SECONDS spreads the same rounds over a long recording.
 TEST_F(Timeline, SamplesAndSwitchesFallInsideTheRightSpans) {
   SKIP_WITHOUT_PERF();
   constexpr int kRounds = 250;

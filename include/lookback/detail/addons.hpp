@@ -18,6 +18,9 @@ inline constexpr const char* kModules = "modules";
 inline constexpr const char* kLock = "lock";
 inline constexpr const char* kHolderAddress = "holder_address";
 
+// The waits that a process has open lasted until this record, and are not followed beyond it.
+inline constexpr const char* kStillWaiting = "lookback.still_waiting";
+
 // In the environment: the mean number of bytes between two sampled allocations.
 inline constexpr const char* kAllocEvery = "LOOKBACK_ALLOC_EVERY";
 inline constexpr std::uint64_t kDefaultAllocEvery = std::uint64_t{256} << 10;

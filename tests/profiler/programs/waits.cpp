@@ -1,4 +1,5 @@
 // Locks and allocations, in a program that knows nothing of Lookback.
+#include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -76,6 +77,45 @@ void hold_until_awaited() {
   require(pthread_cond_timedwait(&never_signalled, table_lock.native_handle(), &past) == ETIMEDOUT);
 }
 
+[[gnu::noinline]] void* wait_for_ever(void* /*unused*/) {
+  const std::lock_guard lock(table_lock);
+  is_about_to_wait = true;
+  for (;;) pthread_cond_wait(&never_signalled, table_lock.native_handle());
+}
+
+// Returns once the new thread has begun its wait, which is when it lets go of the mutex.
+pthread_t start_waiter() {
+  pthread_t waiter{};
+  require(pthread_create(&waiter, nullptr, wait_for_ever, nullptr) == 0);
+  while (!is_about_to_wait || !table_lock.try_lock()) std::this_thread::yield();
+  table_lock.unlock();
+  return waiter;
+}
+
+void cancel_waiter() {
+  const pthread_t waiter = start_waiter();
+  require(pthread_cancel(waiter) == 0 && pthread_join(waiter, nullptr) == 0);
+}
+
+// The main thread waits for a mutex that it holds, until the process ends without a word.
+[[gnu::noinline]] void deadlock() {
+  std::thread([] {
+    hold_until_awaited();
+    _exit(0);
+  }).detach();
+  while (!is_held) std::this_thread::yield();
+  table_lock.lock();
+  is_about_to_wait = true;
+  want_table();
+}
+
+// The loader's message must outlast the program's first lock and its first free.
+void fail_a_look_up() {
+  require(dlsym(RTLD_DEFAULT, "absent") == nullptr && dlsym(RTLD_DEFAULT, "absent") == nullptr);
+  want_table();
+  require(dlerror() != nullptr);
+}
+
 // Each must answer as it does without the add-on.
 void use_unusual_locks() {
   pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
@@ -128,6 +168,10 @@ int main(int count, char** words) {
   if (what == "read") contend(hold_index, read_index);
   if (what == "write") contend(hold_index, write_index);
   if (what == "condition") time_out();
+  if (what == "cancel") cancel_waiter();
+  if (what == "abandon") start_waiter();
+  if (what == "deadlock") deadlock();
+  if (what == "look-up") fail_a_look_up();
   if (what == "unusual") use_unusual_locks();
   for (int at = 0; what == "alone" && at < times; ++at) want_table(), read_index(), write_index();
   if (what == "allocate") churn(10 * times), leak(times), grow();

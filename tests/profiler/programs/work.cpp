@@ -13,6 +13,23 @@
 volatile std::uint32_t watched_counter;
 volatile std::uint32_t neighbour_counter;
 
+// Calls code(count). It keeps a frame pointer and has no unwind table, as a JIT compiler's stubs.
+extern "C" void enter_generated(int count, void* code);
+#ifdef __x86_64__
+asm(R"(.pushsection .text
+  .type enter_generated, @function
+enter_generated:
+  push %rbp
+  mov %rsp, %rbp
+  call *%rsi
+  pop %rbp
+  ret
+  .size enter_generated, . - enter_generated
+  .popsection)");
+#else
+void enter_generated(int /*count*/, void* /*code*/) {}
+#endif
+
 namespace work {
 
 constexpr std::int64_t kShort = 40'000;
@@ -32,6 +49,14 @@ struct Box {
     return value;
   }
 };
+
+namespace {
+struct Local {
+  [[gnu::always_inline]] static void folded_in() { spin(kShort); }
+};
+}  // namespace
+
+[[gnu::noinline]] void use_local() { Local::folded_in(); }
 
 [[gnu::noinline]] void handler(int /*signal*/) { spin(kShort); }
 [[gnu::noinline]] void interrupted() {
@@ -59,7 +84,7 @@ void family(char** program) {
 }
 
 // Only for x86-64: a function that keeps a frame pointer and counts its argument down.
-[[gnu::noinline]] void generate_code() {
+[[gnu::noinline]] void generate_code(uid_t map_owner) {
   constexpr unsigned char kCode[] = {0x55, 0x48, 0x89, 0xE5, 0xFF, 0xCF, 0x75, 0xFC, 0x5D, 0xC3};
   void* const code =
       mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -69,12 +94,13 @@ void family(char** program) {
   std::snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
   FILE* const map = std::fopen(path, "w");
   require(map != nullptr);
+  if (map_owner != 0) require(fchown(fileno(map), map_owner, map_owner) == 0);
   std::fprintf(map, "not a line\n%lx %zx script: count down\n",
                reinterpret_cast<std::uintptr_t>(code), sizeof kCode);
   std::fclose(map);
   std::puts(path);
   for (const auto start = cpu_microseconds(); cpu_microseconds() - start < kShort;) {
-    reinterpret_cast<void (*)(int)>(code)(1'000'000);
+    enter_generated(1'000'000, code);
   }
 }
 
@@ -110,9 +136,10 @@ int main(int count, char** words) {
   const long number = count > 2 ? std::strtol(words[2], nullptr, 0) : 0;
   if (what == "recurse") work::even(static_cast<int>(number));
   if (what == "inline") work::Box<long>::open(number);
+  if (what == "local") work::use_local();
   if (what == "signal") work::interrupted();
   if (what == "family") work::family(words + 2);
-  if (what == "generate") work::generate_code();
+  if (what == "generate") work::generate_code(static_cast<uid_t>(number));
   if (what == "touch") work::touch_pages(static_cast<std::size_t>(number));
   if (what == "write") work::write_often(number);
   if (what == "write-at") work::write_at(static_cast<std::uintptr_t>(number));
