@@ -30,9 +30,10 @@ lookback_add_test(profiler
   LINKS lookback_test_support lookback_profiler lookback_capture)
 set_target_properties(profiler_test PROPERTIES UNITY_BUILD ON)
 target_compile_options(profiler_test PRIVATE -O0)
+string(REPLACE "," "+" sanitizers "${LOOKBACK_SANITIZE}") # a comma would split the expression
 target_compile_definitions(profiler_test PRIVATE
   PROFILER_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}/programs"
-  PROFILER_SANITIZED=$<BOOL:${LOOKBACK_SANITIZE}>)
+  PROFILER_SANITIZED=$<BOOL:${sanitizers}>)
 
 # The two clocks must not drift apart. It sleeps for nearly all of its minute.
 set(long_test Timeline.SamplesAndSwitchesFallInsideTheRightSpans)
