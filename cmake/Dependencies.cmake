@@ -28,7 +28,9 @@ lookback_require(CLI11 libcli11-dev)
 lookback_require(Elfutils "libdw-dev;libelf-dev")
 lookback_require(fmt libfmt-dev)
 lookback_require(nlohmann_json nlohmann-json3-dev)
+lookback_require(protozero libprotozero-dev)
 lookback_require(xxHash libxxhash-dev)
+lookback_require(ZLIB zlib1g-dev)
 lookback_stop_if_missing("the lookback command"
   "To build the recording library alone, pass -DLOOKBACK_BUILD_TOOLS=OFF.")
 

@@ -4,13 +4,14 @@
 # shellcheck disable=SC2120  # further packages are optional
 install_build_packages() {
   install_packages g++ cmake ninja-build \
-    libcli11-dev libdw-dev libelf-dev libfmt-dev libxxhash-dev nlohmann-json3-dev "$@"
+    libcli11-dev libdw-dev libelf-dev libfmt-dev libxxhash-dev nlohmann-json3-dev \
+    libprotozero-dev zlib1g-dev "$@"
 }
 
 # shellcheck disable=SC2120  # further packages are optional
 install_test_packages() {
   local packages=(libgtest-dev libgmock-dev librapidcheck-dev babeltrace2 spin clang valgrind gdb
-    strace python3 qemu-user git make pkg-config)
+    strace python3 qemu-user git make pkg-config protobuf-compiler golang-github-google-pprof-dev)
   # Ubuntu 22.04 ships the sanitizer runtimes with Clang itself.
   grep -qsx VERSION_CODENAME=jammy /etc/os-release || packages+=(libclang-rt-dev)
   packages+=("$(perf_package)")
@@ -57,12 +58,14 @@ missing_packages() {
   done
 }
 
-# Puts one conda-forge package in a folder of its own. Fails where micromamba is not on the PATH.
+# Puts one conda-forge package in a folder of its own; with a third argument, "with-dependencies",
+# also what it needs. Fails where micromamba is not on the PATH.
 install_from_conda_forge() {
-  local package=$1 prefix=$2
+  local package=$1 prefix=$2 options=(--quiet --yes)
+  [[ ${3:-} == with-dependencies ]] || options+=(--no-deps)
   [[ -d $prefix/conda-meta && -n $(compgen -G "$prefix/conda-meta/$package-*.json") ]] && return
   command -v micromamba >/dev/null || return
   echo "Installing $package from conda-forge into $prefix" >&2
-  micromamba create --quiet --yes --no-deps --prefix "$prefix" \
+  micromamba create "${options[@]}" --prefix "$prefix" \
     --override-channels --channel conda-forge "$package" >&2
 }

@@ -12,6 +12,9 @@ set_source_files_properties(main.cpp PROPERTIES
 set_target_properties(lookback_cli PROPERTIES
   OUTPUT_NAME lookback RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+target_sources(lookback_cli PRIVATE export.cpp export_file.cpp)
+target_link_libraries(lookback_cli PRIVATE lookback_formats)
+
 # The profiler. Its add-ons are found relative to the command, so that the prefix can be moved.
 target_sources(lookback_cli PRIVATE
   addons.cpp doctor.cpp profile.cpp profile_text.cpp record_tracers.cpp)

@@ -1,4 +1,5 @@
 // Runs 21 spans named "job". The one with id 10 is slow, for the reason that argv[1] names.
+// With "flood", runs thousands of quick ones instead, inside a span named "all".
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -83,6 +84,15 @@ void be_slow(std::string_view cause) {
 int main(int argc, char** argv) {
   const std::string_view cause = argc > 1 ? argv[1] : "";
   if (cause == "hog") stay_on_this_cpu();
+  if (cause == "flood") {
+    pthread_setname_np(pthread_self(), "flooder");
+    LOOKBACK_SPAN("all");
+    for (int id = 0; id < 4000; ++id) {
+      LOOKBACK_SPAN("job", "id", id);
+      LOOKBACK_LOG(info, "job {} runs", id);
+    }
+    return 0;
+  }
   std::thread helper;
   for (int id = 0; id < 21; ++id) {
     if (id == 10 && (cause == "lock" || cause == "hog")) {

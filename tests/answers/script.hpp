@@ -98,13 +98,14 @@ class Script {
     return event(at, std::string(model::kUnlockName), lock_fields(lock));
   }
 
-  void write(const std::filesystem::path& folder) const {
+  void write(const std::filesystem::path& folder,
+             const std::optional<std::string>& host = {}) const {
     std::vector<const Line*> ordered;
     ordered.reserve(lines_.size());
     for (const Line& line : lines_) ordered.push_back(&line);
     std::ranges::stable_sort(ordered, {}, [](const Line* line) { return line->sample.time; });
     std::filesystem::create_directory(folder);
-    ctf::TraceWriter writer(folder, {.packet_size = 1024});
+    ctf::TraceWriter writer(folder, {.packet_size = 1024, .host = host});
     std::map<std::pair<std::uint32_t, std::string>, std::uint64_t> written;
     for (const Line* line : ordered) {
       Record record = line->sample.record();

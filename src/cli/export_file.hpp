@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "os/descriptor.hpp"
+
+namespace lookback::cli {
+
+// A private file that takes its name only when it is whole. A pipe, a device or a link is written
+// in place, and "-" is standard output.
+class ExportFile {
+ public:
+  explicit ExportFile(const std::string& name);
+  ExportFile(const ExportFile&) = delete;
+  ExportFile& operator=(const ExportFile&) = delete;
+  ~ExportFile();
+
+  [[nodiscard]] int fd() const { return file_ ? file_.get() : STDOUT_FILENO; }
+  void finish();
+
+ private:
+  std::filesystem::path path_;
+  std::string draft_;  // empty if there is none
+  os::Descriptor file_;
+};
+
+}  // namespace lookback::cli

@@ -1,0 +1,172 @@
+#include "export/csv.hpp"
+
+#include <fmt/chrono.h>
+
+#include <cmath>
+
+#include "export/digits.hpp"
+#include "export/escape.hpp"
+#include "export/flat_values.hpp"
+#include "export/json_value.hpp"
+#include "model/render.hpp"
+
+namespace lookback::exporting {
+namespace {
+
+// Every row pays a comma for each.
+constexpr std::size_t kMaxValueColumns = 200;
+
+// A spreadsheet would run it. Some pass over white space first.
+bool looks_like_formula(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(" \t\n");
+  return text.starts_with('\t') ||
+         (first != std::string_view::npos &&
+          std::string_view("=+-@").find(text[first]) != std::string_view::npos);
+}
+
+void append_text_cell(model::ByteBuffer& out, std::string_view text) {
+  const bool needs_quotes = text.find_first_of("\",;\t\n") != std::string_view::npos;
+  if (needs_quotes) out.put('"');
+  if (looks_like_formula(text)) out.put('\'');
+  for (std::size_t at = 0; (at = text.find_first_of("\"\t\n")) != std::string_view::npos;) {
+    append_for_terminal(out, text.substr(0, at));
+    if (text[at] == '"') out.put('"');
+    out.put(text[at]);
+    text.remove_prefix(at + 1);
+  }
+  append_for_terminal(out, text);
+  if (needs_quotes) out.put('"');
+}
+
+bool is_plain_number(const Value& value) {
+  switch (value.shape()) {
+    case Shape::boolean:
+    case Shape::duration:
+      return true;
+    case Shape::unsigned_int:
+    case Shape::signed_int:
+      return !value.label();
+    case Shape::real:
+      return std::isfinite(value.as_real());
+    default:
+      return false;
+  }
+}
+
+void append_value_cell(model::ByteBuffer& out, const Value& value) {
+  if (is_plain_number(value)) return append_json_value(out, value);
+  if (value.shape() == Shape::text) return append_text_cell(out, value.as_text());
+  std::string text;
+  model::append_value(text, value);
+  append_text_cell(out, text);
+}
+
+std::string folded(const Stack* stack) {
+  std::string text;
+  for (const Stack* at = stack; at != nullptr; at = at->caller) {
+    text.append(at == stack ? "" : " < ").append(at->frame->function);
+  }
+  return text;
+}
+
+}  // namespace
+
+CsvWriter::CsvWriter(int fd, Source& records) : output_(fd) {
+  model::ByteBuffer& out = output_.buffer();
+  out.append("time,time_ns,source,pid,tid,process,thread,channel,kind,name,level,id,duration_ns,");
+  out.append("message,stack,truncated");
+  TypeCache<bool> seen;
+  while (const Record* record = records.next()) {
+    seen.get(*record->type, [&] {
+      for (const std::string& name : flat_names(*record->type, "fields.")) {
+        if (columns_.size() < kMaxValueColumns && columns_.emplace(name, columns_.size()).second) {
+          out.put(',');
+          append_text_cell(out, name);
+        }
+      }
+      return true;
+    });
+  }
+  out.append(",other");
+  output_.end_line();
+  cells_.resize(columns_.size() + 1);
+}
+
+void CsvWriter::write(const Record& record) {
+  append_fixed_cells(record);
+  append_value_cells(record);
+  output_.end_line();
+}
+
+void CsvWriter::append_fixed_cells(const Record& record) {
+  model::ByteBuffer& out = output_.buffer();
+  const EventType& type = *record.type;
+  const auto cell = [&out]() -> model::ByteBuffer& {
+    out.put(',');
+    return out;
+  };
+  const SplitTime time(record.time);
+  if (time.seconds != second_) {
+    second_ = time.seconds;
+    second_text_ =
+        fmt::format("{:%Y-%m-%dT%H:%M:%S}", fmt::gmtime(static_cast<std::time_t>(time.seconds)));
+  }
+  out.append(second_text_);
+  append_fraction(out, time.nanoseconds);
+  out.put('Z');
+  append_number(cell(), model::nanoseconds_of(record.time));
+  append_text_cell(cell(), record.source != nullptr ? std::string_view(record.source->name) : "");
+  const Origin& origin = *record.origin;
+  cell().append(origins_.get(origin, [&origin](model::ByteBuffer& text) {
+    text.append(fmt::format("{},{}", origin.pid, origin.tid));
+    for (const std::string* name : {&origin.process, &origin.thread, &origin.channel}) {
+      text.put(',');
+      append_text_cell(text, *name);
+    }
+  }));
+  cell().append(name_of(type.kind));
+  append_text_cell(cell(), type.name);
+  cell().append(name_of(type.level));
+  cell();
+  if (type.pairing == Pairing::id) append_number(out, record.span);
+  cell();
+  if (record.duration) append_number(out, record.duration->count());
+  append_text_cell(cell(), type.kind == Kind::log ? message_of(record) : "");
+  append_text_cell(cell(), folded(record.stack));
+  cell().append(record.truncated ? "true" : "");
+}
+
+void CsvWriter::append_value_cells(const Record& record) {
+  const std::vector<Place>& places = places_.get(*record.type, [&] {
+    std::vector<Place> made;
+    for (const std::string& name : flat_names(*record.type, "fields.")) {
+      const auto found = columns_.find(name);
+      made.push_back({found != columns_.end() ? found->second : columns_.size(), name});
+    }
+    return made;
+  });
+  model::ByteBuffer other;
+  auto place = places.begin();
+  for_each_flat_value(record, [&](const Value& value) {
+    if (place->column < columns_.size()) {
+      append_value_cell(cells_[place->column], value);
+    } else {
+      other.put(other.size() == 0 ? '{' : ',');
+      append_json_string(other, place->name);
+      other.put(':');
+      append_json_value(other, value);
+    }
+    ++place;
+  });
+  if (other.size() != 0) {
+    other.put('}');
+    append_text_cell(cells_.back(), other.text());
+  }
+  for (model::ByteBuffer& cell : cells_) {
+    output_.buffer().put(',');
+    output_.buffer().append(cell.bytes());
+    cell.clear();
+  }
+}
+
+}  // namespace lookback::exporting
