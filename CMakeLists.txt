@@ -33,7 +33,7 @@ include(cmake/Recording.cmake)
 
 if(LOOKBACK_BUILD_TOOLS)
   include(cmake/Dependencies.cmake)
-  foreach(folder IN ITEMS filter model ctf export symbols tracers analysis preload capture cli)
+  foreach(folder IN ITEMS filter model ctf export symbols tracers analysis preload capture report cli)
     add_subdirectory(src/${folder})
   endforeach()
   include(cmake/Reader.cmake)

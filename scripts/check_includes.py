@@ -26,6 +26,7 @@ ALLOWED: dict[str, set[str]] = {
     "src/tracers": {"os", "ring", "model", "symbols"},
     "src/analysis": {"os", "model", "symbols"},
     "src/export": {"os", "model", "symbols"},
+    "src/report": {"model", "export"},
     "src/cli": {folder.name for folder in (ROOT / "src").iterdir()},
     "src/preload": {"os"},
     "compat/lttng": {"os"},

@@ -17,7 +17,7 @@ from rows import Row, all_rows
 from trials import Sizes, Trials
 from workspace import Workspace, temporary_workspace
 
-QUICK = Sizes(disk_events=500_000, print_events=200_000, tail_seconds=0.2)
+QUICK = Sizes(disk_events=500_000, print_events=200_000, report_spans=10_000, tail_seconds=0.2)
 
 
 def parse_arguments() -> argparse.Namespace:

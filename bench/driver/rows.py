@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from report_page import report_trial
 from stats import stats_trial
 from trials import MILLION, Sample, Trials
 
@@ -92,6 +93,17 @@ def all_rows(trials: Trials) -> list[Row]:
                 Line("  peak memory", "MiB", at_most=256),
             ],
             each(partial(stats_trial, trials), "babeltrace2"),
+            repetitions=3,
+        ),
+        Row(
+            "report",
+            [
+                Line(f"report of {trials.sizes.report_spans:,} spans opens in", "s", at_most=2),
+                Line("  pans, at the slowest zoom", "frames/s", at_least=30),
+                Line("  is written in", "ms"),
+                Line("  size", "MiB"),
+            ],
+            {"Lookback": partial(report_trial, trials)},
             repetitions=3,
         ),
         Row(

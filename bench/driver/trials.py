@@ -27,6 +27,7 @@ START_UPS = 21
 class Sizes:
     disk_events: int = 20 * MILLION
     print_events: int = 5 * MILLION  # a trace larger than the target for memory
+    report_spans: int = MILLION
     tail_seconds: float = 2  # so that the buffer's slack adds only a quarter of a million a second
 
 

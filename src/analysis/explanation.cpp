@@ -19,6 +19,11 @@ Stretch stretch_of(const SpanSurvey::Span& span) {
   return stretch;
 }
 
+bool is_same(const Stretch& a, const Stretch& b) {
+  return a.from == b.from && a.until == b.until && a.span == b.span &&
+         a.thread.source == b.thread.source && a.thread.origin == b.thread.origin;
+}
+
 // `activity` has a part.
 const SpanPart& part_of_excess(const Activity& activity, const Activity& base, State state) {
   const auto excess = [&](const SpanPart& part) {
@@ -64,40 +69,81 @@ const Hold* main_hold(const Finding& finding) {
   return hold.total >= finding.wait->total / 4 ? &hold : nullptr;
 }
 
-void follow_holders(Explanation& explanation, const ReadAgain& read) {
-  std::vector<Link>& chain = explanation.chain;
-  while (const Hold* hold = main_hold(chain.back().finding)) {
-    const auto is_holder = [hold](const Link& link) {
-      return link.activity.stretch.thread.origin.tid == hold->longest.thread.origin.tid;
-    };
-    explanation.is_deadlock = std::ranges::any_of(chain, is_holder);
-    if (explanation.is_deadlock || chain.size() == kLongestChain) return;
-    Activity activity = std::move(find_activities(*read(), {hold->longest}).front());
-    Finding finding = finding_for(activity, {}, explanation.span.is_open);
-    chain.push_back({std::move(activity), std::move(finding)});
+// The stretch of the next holder in the chain, unless the chain ends here.
+const Stretch* next_holder(Explanation& explanation) {
+  const std::vector<Link>& chain = explanation.chain;
+  const Hold* const hold = main_hold(chain.back().finding);
+  if (hold == nullptr) return nullptr;
+  explanation.is_deadlock = std::ranges::any_of(chain, [hold](const Link& link) {
+    return link.activity.stretch.thread.origin.tid == hold->longest.thread.origin.tid;
+  });
+  return explanation.is_deadlock || chain.size() == kLongestChain ? nullptr : &hold->longest;
+}
+
+void follow_holders(std::vector<Explanation>& explanations, const ReadAgain& read) {
+  for (;;) {
+    std::vector<Explanation*> waiting;
+    std::vector<Stretch> stretches;
+    for (Explanation& explanation : explanations) {
+      if (const Stretch* const stretch = next_holder(explanation)) {
+        waiting.push_back(&explanation);
+        stretches.push_back(*stretch);
+      }
+    }
+    if (waiting.empty()) return;
+    std::vector<Activity> activities = find_activities(*read(), stretches);
+    for (std::size_t index = 0; index < waiting.size(); ++index) {
+      Finding finding = finding_for(activities[index], {}, waiting[index]->span.is_open);
+      waiting[index]->chain.push_back({std::move(activities[index]), std::move(finding)});
+    }
   }
 }
 
 }  // namespace
 
-Explanation explain(const SpanSurvey& survey, const SpanSurvey::Span& span, const ReadAgain& read) {
+Explanation question_about(const SpanSurvey& survey, const SpanSurvey::Span& span) {
   Explanation explanation{.span = span, .count = survey.count()};
-  std::vector<Stretch> stretches{stretch_of(span)};
-  explanation.recorded = survey.recorded_in(stretches.front().thread.source);
+  explanation.recorded = survey.recorded_in(span.record.view().source);
   const std::optional<SpanSurvey::Span> typical = survey.typical();
   if (typical && survey.count() > (span.is_open ? 0U : 1U)) {
     explanation.typical_span = typical;
     explanation.is_unusual = span.duration - typical->duration > typical->duration / 2;
-    stretches.push_back(stretch_of(*typical));
   }
-  std::vector<Activity> activities = find_activities(*read(), stretches);
-  if (activities.size() > 1) explanation.typical = activities.back();
-
-  const Activity base = explanation.is_unusual ? activities.back() : Activity{};
-  Finding finding = finding_for(activities.front(), base, span.is_open);
-  explanation.chain.push_back({std::move(activities.front()), std::move(finding)});
-  follow_holders(explanation, read);
   return explanation;
+}
+
+void answer(std::vector<Explanation>& questions, const ReadAgain& read) {
+  std::vector<Stretch> stretches;
+  std::vector<std::size_t> typical_places;
+  stretches.reserve(questions.size());
+  for (const Explanation& question : questions) stretches.push_back(stretch_of(question.span));
+  for (const Explanation& question : questions) {
+    if (!question.typical_span) continue;
+    // Each stretch costs time for every record, and spans of one name share their typical one.
+    const Stretch typical = stretch_of(*question.typical_span);
+    const auto same = std::ranges::find_if(
+        stretches, [&typical](const Stretch& other) { return is_same(other, typical); });
+    typical_places.push_back(static_cast<std::size_t>(same - stretches.begin()));
+    if (same == stretches.end()) stretches.push_back(typical);
+  }
+  const std::vector<Activity> activities = find_activities(*read(), stretches);
+
+  auto typical_place = typical_places.begin();
+  for (std::size_t index = 0; index < questions.size(); ++index) {
+    Explanation& explanation = questions[index];
+    if (explanation.typical_span) explanation.typical = activities[*typical_place++];
+    const Activity base =
+        explanation.is_unusual ? explanation.typical.value_or(Activity{}) : Activity{};
+    explanation.chain.push_back(
+        {activities[index], finding_for(activities[index], base, explanation.span.is_open)});
+  }
+  follow_holders(questions, read);
+}
+
+Explanation explain(const SpanSurvey& survey, const SpanSurvey::Span& span, const ReadAgain& read) {
+  std::vector<Explanation> one{question_about(survey, span)};
+  answer(one, read);
+  return std::move(one.front());
 }
 
 }  // namespace lookback::analysis

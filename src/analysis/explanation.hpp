@@ -47,4 +47,8 @@ using ReadAgain = std::function<std::unique_ptr<Source>()>;
 // Reads once for the two spans, and once more for each holder.
 Explanation explain(const SpanSurvey& survey, const SpanSurvey::Span& span, const ReadAgain& read);
 
+// The same in two steps, so that many spans share those readings. A question has no chain yet.
+Explanation question_about(const SpanSurvey& survey, const SpanSurvey::Span& span);
+void answer(std::vector<Explanation>& questions, const ReadAgain& read);
+
 }  // namespace lookback::analysis

@@ -24,3 +24,6 @@ include(GNUInstallDirs)
 file(RELATIVE_PATH addon_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/lookback)
 set_source_files_properties(addons.cpp PROPERTIES
   COMPILE_DEFINITIONS LOOKBACK_ADDON_FOLDER="${addon_folder}")
+
+target_sources(lookback_cli PRIVATE report.cpp report_highlights.cpp report_json.cpp)
+target_link_libraries(lookback_cli PRIVATE lookback_report)

@@ -57,6 +57,7 @@ std::unique_ptr<Command> print_command();
 std::unique_ptr<Command> profile_command();
 std::unique_ptr<Command> ps_command();
 std::unique_ptr<Command> record_command();
+std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> resize_command();
 std::unique_ptr<Command> snapshot_command();
 std::unique_ptr<Command> stats_command();

@@ -85,16 +85,7 @@ class ExportCommand final : public Command {
       }
       return;
     }
-    std::error_code ignored;
-    const std::filesystem::path output =
-        std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored);
-    for (const std::string& source : input_.names()) {
-      if (std::filesystem::equivalent(source, output, ignored) ||
-          std::filesystem::equivalent(source, output.parent_path(), ignored)) {
-        throw Error(
-            fmt::format("{} would change the source {}: choose another place", path, source));
-      }
-    }
+    refuse_to_change_sources(path, input_.names());
   }
 
   void write_file(Format format, const std::string& path) {

@@ -1,6 +1,7 @@
 #include "cli/export_file.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <cstdio>
@@ -9,6 +10,18 @@
 #include "os/error.hpp"
 
 namespace lookback::cli {
+
+void refuse_to_change_sources(const std::string& path, const std::vector<std::string>& sources) {
+  std::error_code ignored;
+  const std::filesystem::path output =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored);
+  for (const std::string& source : sources) {
+    if (std::filesystem::equivalent(source, output, ignored) ||
+        std::filesystem::equivalent(source, output.parent_path(), ignored)) {
+      throw Error(fmt::format("{} would change the source {}: choose another place", path, source));
+    }
+  }
+}
 
 ExportFile::ExportFile(const std::string& name) : path_(name) {
   if (name == "-") return;

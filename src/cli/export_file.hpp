@@ -2,10 +2,14 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "os/descriptor.hpp"
 
 namespace lookback::cli {
+
+// Throws Error if `path` is one of the sources, or lies in one.
+void refuse_to_change_sources(const std::string& path, const std::vector<std::string>& sources);
 
 // A private file that takes its name only when it is whole. A pipe, a device or a link is written
 // in place, and "-" is standard output.

@@ -38,6 +38,8 @@ constexpr Verb kVerbs[] = {
      explain_command},
     {"export", "Convert a source for Perfetto, Chrome, pprof, a spreadsheet or SQL",
      "export trace --format perfetto -o trace.pftrace", export_command},
+    {"report", "Write a page with a timeline, for a browser", "report trace -o report.html",
+     report_command},
     {"ps", "List the running and dead processes that have a buffer", "ps", ps_command},
     {"list", "Show a process's channels and call sites", "list 4121", list_command},
     {"enable", "Switch call sites on", "enable 4121 'db.*' --filter 'rows > 100'", enable_command},

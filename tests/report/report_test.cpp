@@ -1,0 +1,79 @@
+// The command's side of `report`. What the page shows is tested in viewer/test.
+#include <cstdlib>
+
+#include "report/scenes.hpp"
+
+namespace lookback::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::EndsWith;
+using ::testing::StartsWith;
+
+class Report : public Answers {
+ protected:
+  [[nodiscard]] std::string page(const std::string& name = "page.html") const {
+    return read_file(work_folder() / name);
+  }
+};
+
+TEST_F(Report, EverySceneGivesAPage) {
+  const std::map<std::string, Script> all{{"server", scenes::server()},
+                                          {"hostile", scenes::hostile()},
+                                          {"big", scenes::big()},
+                                          {"crowd", scenes::crowd()},
+                                          {"deadlock", scenes::deadlock()},
+                                          {"damaged", rising_jobs(500)},
+                                          {"wrapped", scenes::wrapped()},
+                                          {"empty", Script()},
+                                          {"only_lost", Script().loss(0ms, 5ms, 9)}};
+  for (const auto& [name, script] : all) {
+    save(script, name);
+    if (name == "damaged") damage(name);
+    const Outcome outcome = lookback({"report", name, "-o", "page.html", "--limit", "4000"});
+    EXPECT_EQ(outcome.status, name == "damaged" ? 3 : 0) << name << outcome;
+    EXPECT_EQ(outcome.err.find("summarised") != std::string::npos, name == "big") << outcome;
+    EXPECT_THAT(page(), AllOf(StartsWith("<!doctype html>"), EndsWith("</html>\n"))) << name;
+    EXPECT_THAT(page(), Not(HasSubstr("owned")));
+  }
+  // browser_test.sh goes on with them.
+  if (const char* const folder = std::getenv("REPORT_SCENES")) {
+    fs::copy(work_folder(), folder, fs::copy_options::recursive);
+  }
+}
+
+TEST_F(Report, IsPrivateAndTheSameOnStandardOutput) {
+  save(scenes::server());
+  EXPECT_EQ(text_of({"report", "trace", "-o", "page.html"}), "");
+  EXPECT_EQ(fs::status(work_folder() / "page.html").permissions(),
+            fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_TRUE(text_of({"report", "trace", "-o", "-"}) == page());
+}
+
+TEST_F(Report, ReplacesAReportButNoOtherFile) {
+  save(rising_jobs(3));
+  write_file(work_folder() / "page.html", "my notes");
+  expect_refusal({"report", "trace", "-o", "page.html"}, 1, "--force");
+  EXPECT_EQ(page(), "my notes");
+
+  EXPECT_EQ(text_of({"report", "trace", "-o", "page.html", "--force"}), "");
+  const std::string first = page();
+  EXPECT_EQ(text_of({"report", "trace", "-o", "page.html", "--last", "1"}), "");
+  EXPECT_TRUE(page() != first);
+}
+
+TEST_F(Report, NamesTheCauseOfEachRefusalAndLeavesNoFile) {
+  save(rising_jobs(3));
+  expect_refusal({"report", "trace"}, 2, "-o FILE.html is required");
+  expect_refusal({"report", "trace", "-o", "."}, 2, "is a folder");
+  expect_refusal({"report", "trace", "-o", "p.html", "--limit", "5"}, 2, "from 1000 up");
+  expect_refusal({"report", "trace", "-o", "p.html", "--limit", "999999999"}, 2, "the most is");
+  expect_refusal({"report", "trace", "-o", "none/p.html"}, 1, "No such file or directory");
+  expect_refusal({"report", "trace", "-o", "/dev/full"}, 1, "No space left");
+  expect_refusal({"report", "trace", "-o", "trace/p.html"}, 1, "would change the source");
+  expect_refusal({"report", "missing", "-o", "p.html"}, 1, "missing");
+  EXPECT_EQ(std::distance(fs::directory_iterator(work_folder()), {}), 1);
+}
+
+}  // namespace
+}  // namespace lookback::testing

@@ -1,0 +1,42 @@
+import { render } from "preact";
+import { App } from "./App";
+import { loadTrace } from "./data/load";
+import { onKey } from "./keys";
+import { Session } from "./session";
+
+function followTheme(session: Session): void {
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const adopt = () => {
+    session.isDark.value = system.matches;
+  };
+  system.addEventListener("change", adopt);
+  adopt();
+  session.isDark.subscribe((isDark) => {
+    document.documentElement.dataset.theme = isDark ? "dark" : "light";
+  });
+}
+
+async function open(page: Element): Promise<void> {
+  try {
+    const session = new Session(await loadTrace());
+    document.title = `${session.trace.facts.sources.join(", ")} – Lookback`;
+    followTheme(session);
+    addEventListener("keydown", (event) => onKey(session, event));
+    page.replaceChildren();
+    render(<App session={session} />, page);
+    if (session.trace.count === 0) document.body.dataset.state = "ready";
+  } catch (error) {
+    page.replaceChildren();
+    render(
+      <p class="empty" role="alert">
+        This report can't be opened. The file is damaged, or the browser is older than 2024 or short
+        of memory. ({String(error)})
+      </p>,
+      page,
+    );
+    document.body.dataset.state = "failed";
+  }
+}
+
+const page = document.getElementById("page");
+if (page) void open(page);

@@ -1,0 +1,76 @@
+import { useSignalEffect } from "@preact/signals";
+import { useRef } from "preact/hooks";
+import type { Session } from "../session";
+
+const SECTIONS: Record<string, [string, string][]> = {
+  Pointer: [
+    ["wheel", "zoom; over the names, scroll"],
+    ["drag", "pan and scroll"],
+    ["click", "details; twice, zoom to it"],
+    ["Shift+drag", "select a range, as on the ruler"],
+  ],
+  Keys: [
+    ["W S", "zoom in and out"],
+    ["A D ← →", "pan"],
+    ["↑ ↓", "scroll"],
+    ["0", "show all"],
+    ["F", "zoom to what is selected"],
+    ["M", "select the selected span's range"],
+    [", .", "previous and next in its lane"],
+    ["/", "search"],
+    ["N P", "next and previous match"],
+    ["Esc", "select nothing"],
+  ],
+  Search: [
+    ["cedar", "in a name, value, thread or stack"],
+    ['"is empty"', "a phrase"],
+    ["id=7", "a field, name, level, thread, tid or pid"],
+    [">10ms", "longer spans; < for shorter"],
+  ],
+};
+
+const COLOURS = [
+  ["running", "above a thread, running; below it, a sample"],
+  ["preempted", "pre-empted"],
+  ["blocked", "asleep or blocked"],
+  ["lock", "waiting for a lock"],
+  ["condition", "waiting on a condition"],
+  ["warn", "a warning; in the overview, a slow span"],
+  ["bad", "an error or a loss; dashed, a lock's holder"],
+];
+
+export function Help({ session: { showsHelp } }: { session: Session }) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  useSignalEffect(() => (showsHelp.value ? dialog.current?.showModal() : dialog.current?.close()));
+  const close = () => {
+    showsHelp.value = false;
+  };
+  return (
+    <dialog ref={dialog} aria-label="Help" onClose={close}>
+      <div class="columns">
+        {Object.entries(SECTIONS).map(([title, lines]) => (
+          <section key={title}>
+            <h3>{title}</h3>
+            {lines.map(([keys, meaning]) => (
+              <p key={keys}>
+                <kbd>{keys}</kbd> {meaning}
+              </p>
+            ))}
+          </section>
+        ))}
+        <section>
+          <h3>Colours</h3>
+          {COLOURS.map(([name, meaning]) => (
+            <p key={name}>
+              <i class="swatch" style={{ background: `var(--${name})` }} />
+              {meaning}
+            </p>
+          ))}
+        </section>
+      </div>
+      <button type="button" onClick={close}>
+        Close
+      </button>
+    </dialog>
+  );
+}

@@ -1,0 +1,43 @@
+import type { Signal } from "@preact/signals";
+import { useRef } from "preact/hooks";
+
+// A search of millions of records takes too long to run at each key.
+const PAUSE_MS = 150;
+
+interface Props {
+  id: string;
+  label: string;
+  placeholder: string;
+  query: Signal<string>;
+  onEnter?: (backwards: boolean) => void;
+}
+
+export function SearchBox({ id, label, placeholder, query, onEnter }: Props) {
+  const timer = useRef(0);
+  const commit = (input: HTMLInputElement) => {
+    clearTimeout(timer.current);
+    query.value = input.value;
+  };
+  return (
+    <input
+      id={id}
+      type="search"
+      aria-label={label}
+      placeholder={placeholder}
+      autocomplete="off"
+      spellcheck={false}
+      onInput={({ currentTarget }) => {
+        clearTimeout(timer.current);
+        timer.current = window.setTimeout(() => commit(currentTarget), PAUSE_MS);
+      }}
+      onKeyDown={({ key, shiftKey, currentTarget }) => {
+        if (key === "Escape") {
+          currentTarget.value = "";
+          currentTarget.blur();
+        }
+        if (key === "Enter" || key === "Escape") commit(currentTarget);
+        if (key === "Enter") onEnter?.(shiftKey);
+      }}
+    />
+  );
+}
