@@ -24,13 +24,19 @@ class Selector final : public SelectedSource {
       : source_(std::move(source)),
         matcher_(selection),
         since_(time_of(selection.since, Time::min())),
-        until_(time_of(selection.until, Time::max())) {
+        until_(time_of(selection.until, Time::max())),
+        is_empty_(selection.events.empty() && selection.filter.empty() &&
+                  selection.channel.empty() && !selection.since && !selection.until &&
+                  !selection.last) {
     if (selection.last) {
       last_.emplace(*selection.last);
     }
   }
 
   const Record* next() override {
+    if (passes_all_) {
+      return source_->next();
+    }
     if (!started_) {
       start();
     }
@@ -73,6 +79,7 @@ class Selector final : public SelectedSource {
 
   void start() {
     started_ = true;
+    passes_all_ = is_empty_;
     // A span that ends in the range may begin long before it, and has no duration without that.
     const Time first_needed = std::max(since_, skip_hint_);
     if (first_needed != Time::min() && !matcher_.uses_duration()) {
@@ -106,6 +113,8 @@ class Selector final : public SelectedSource {
   Matcher matcher_;
   Time since_;
   Time until_;
+  bool is_empty_;
+  bool passes_all_ = false;  // once started, with an empty selection
   Time skip_hint_ = Time::min();
   std::optional<LastRecords> last_;
   bool started_ = false;
