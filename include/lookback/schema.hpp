@@ -44,12 +44,22 @@ inline constexpr std::uint32_t kLengthMask = (1U << 30) - 1;  // the size in byt
 inline constexpr std::uint32_t kLengthNull = 1U << 30;        // a null C string; the size is 0
 inline constexpr std::uint32_t kLengthCut = 1U << 31;         // the writer cut the value short
 
-// The name of one value of an enumeration. An unsigned value is kept as its bit pattern.
+// The name of one value of an enumeration, or of a range. An unsigned value is kept as its bit
+// pattern.
 struct Label {
   std::string name;
   std::int64_t value = 0;
+  std::uint64_t more = 0;  // how many of the values after it have the same name
 
   bool operator==(const Label&) const = default;
+};
+
+// What tells how many elements an array has, beside its length word. A record that disagrees is
+// taken to be cut short.
+enum class Counted : std::uint8_t {
+  itself,
+  by_type,      // Field::count
+  by_previous,  // the field before it, an unsigned integer
 };
 
 struct Field {
@@ -60,6 +70,8 @@ struct Field {
   std::string media_type{};      // of bytes, where the program named one
   std::vector<Label> labels{};   // of an integer that is an enumeration
   std::vector<Field> members{};  // of a structure; of an array, its one element type
+  Counted counted = Counted::itself;
+  std::uint32_t count = 0;
 
   bool operator==(const Field&) const = default;
 };

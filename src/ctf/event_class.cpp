@@ -6,8 +6,8 @@ namespace lookback::ctf {
 
 EventClass::EventClass(std::uint32_t id, const EventType& type, StreamClass stream, bool truncated)
     : type_(&type),
-      context_(type.context),
-      fields_(type.fields),
+      context_(as_stored(type.context, truncated)),
+      fields_(as_stored(type.fields, truncated)),
       id_(id),
       stream_(stream),
       truncated_(truncated),

@@ -1,5 +1,7 @@
 #include "ctf/payload_codec.hpp"
 
+#include <cstring>
+
 #include "ctf/text_codec.hpp"
 
 namespace lookback::ctf {
@@ -21,10 +23,9 @@ bool decode_text(Cursor& in, model::ByteBuffer& out, std::uint32_t flags) {
 }
 
 bool decode_sequence(Cursor& in, model::ByteBuffer& out, std::uint32_t flags,
-                     std::size_t element_size) {
-  std::uint32_t count = 0;
+                     std::size_t element_size, std::uint64_t count) {
   ByteView elements;
-  if (!in.take(count) || !in.take_bytes(count * element_size, elements)) return false;
+  if (count > kLengthMask || !in.take_bytes(count * element_size, elements)) return false;
   out.put(flags | static_cast<std::uint32_t>(elements.size()));
   out.append(elements);
   return elements.size() <= kLengthMask;
@@ -32,9 +33,18 @@ bool decode_sequence(Cursor& in, model::ByteBuffer& out, std::uint32_t flags,
 
 }  // namespace
 
+std::vector<Field> as_stored(std::vector<Field> fields, bool truncated) {
+  if (!truncated) return fields;
+  for (Field& field : fields) {
+    field.counted = Counted::itself;
+    field.members = as_stored(std::move(field.members), truncated);
+  }
+  return fields;
+}
+
 void PayloadCodec::add(const std::vector<Field>& fields) {
   const auto end_step = [this](std::uint32_t element_size) {
-    steps_.push_back({tail_, element_size});
+    steps_.push_back({tail_, element_size, Counted::itself, 0});
     tail_ = 0;
   };
   for (const Field& field : fields) {
@@ -47,6 +57,9 @@ void PayloadCodec::add(const std::vector<Field>& fields) {
         break;
       case Shape::array:
         end_step(field.members.front().size);
+        steps_.back().counted = field.counted;
+        steps_.back().count =
+            field.counted == Counted::by_previous ? (&field - 1)->size : field.count;
         break;
       case Shape::structure:
         add(field.members);
@@ -67,7 +80,7 @@ ByteView PayloadCodec::encode_steps(ByteView payload, model::ByteBuffer& out, Cu
     cuts.push((word & kLengthCut) != 0);
 
     if (step.element_size != 0) {
-      out.put(size / step.element_size);
+      if (step.counted == Counted::itself) out.put(size / step.element_size);
       out.append(value);
       continue;
     }
@@ -89,9 +102,19 @@ bool PayloadCodec::decode_steps(Cursor& in, model::ByteBuffer& scratch, CutMask&
     if (!in.take_bytes(step.numbers_size, numbers)) return false;
     scratch.append(numbers);
     const std::uint32_t flags = cuts.pop() ? kLengthCut : 0;
+    std::uint64_t count = 0;
+    if (step.counted == Counted::by_type) {
+      count = step.count;
+    } else if (step.counted == Counted::by_previous) {
+      std::memcpy(&count, numbers.last(step.count).data(), step.count);
+    } else if (step.element_size != 0) {
+      std::uint32_t own = 0;
+      if (!in.take(own)) return false;
+      count = own;
+    }
     const bool sound = step.element_size == 0
                            ? decode_text(in, scratch, flags)
-                           : decode_sequence(in, scratch, flags, step.element_size);
+                           : decode_sequence(in, scratch, flags, step.element_size, count);
     if (!sound) return false;
   }
   if (!in.take_bytes(tail_, numbers)) return false;

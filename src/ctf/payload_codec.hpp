@@ -1,5 +1,5 @@
 // Between a record's payload and CTF's. Numbers are the same in both; text is a string that ends
-// in NUL; bytes and arrays follow their count of elements.
+// in NUL; bytes and arrays follow their count of elements, unless something else gives that.
 #pragma once
 
 #include <cstddef>
@@ -34,6 +34,9 @@ class CutMask {
   std::uint64_t next_ = 1;
 };
 
+// In a record that was cut short, every array counts itself.
+std::vector<Field> as_stored(std::vector<Field> fields, bool truncated);
+
 class PayloadCodec {
  public:
   explicit PayloadCodec(const std::vector<Field>& fields) { add(fields); }
@@ -56,6 +59,8 @@ class PayloadCodec {
   struct Step {
     std::size_t numbers_size;
     std::uint32_t element_size;  // 0 for text
+    Counted counted;
+    std::uint32_t count;  // of elements; with Counted::by_previous, the size of that number
   };
 
   void add(const std::vector<Field>& fields);

@@ -49,7 +49,10 @@ Json json_of(const std::vector<Field>& fields) {
     if (!field.media_type.empty()) object["media_type"] = escaped(field.media_type);
     for (const Label& label : field.labels) {
       object["labels"].push_back({{"name", escaped(label.name)}, {"value", label.value}});
+      if (label.more != 0) object["labels"].back()["more"] = label.more;
     }
+    if (field.counted != Counted::itself) object["counted"] = field.counted;
+    if (field.count != 0) object["count"] = field.count;
     if (!field.members.empty()) object["members"] = json_of(field.members);
     list.push_back(std::move(object));
   }
@@ -73,9 +76,12 @@ std::optional<std::vector<Field>> fields_in(const Json& list, int depth = 0) {
     if (object.contains("media_type")) field.media_type = text_at(object, "media_type");
     if (object.contains("labels")) {
       for (const Json& label : object.at("labels")) {
-        field.labels.push_back({text_at(label, "name"), label.at("value").get<std::int64_t>()});
+        field.labels.push_back({text_at(label, "name"), label.at("value").get<std::int64_t>(),
+ label.value("more", std::uint64_t{0})});
       }
     }
+    field.counted = object.value("counted", Counted::itself);
+    field.count = object.value("count", std::uint32_t{0});
     if (!object.contains("members")) continue;
     auto members = fields_in(object.at("members"), depth + 1);
     if (!members) return std::nullopt;

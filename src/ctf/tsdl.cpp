@@ -168,14 +168,20 @@ std::string integer_type(int size, bool is_signed, bool hex) {
 std::string integer_or_enum_type(const Field& field) {
   const bool is_signed = field.shape == Shape::signed_int;
   const int unused_bits = 64 - 8 * field.size;
+  const std::uint64_t highest = ~std::uint64_t{0} >> unused_bits >> (is_signed ? 1 : 0);
+  const auto number = [is_signed](std::uint64_t bits) {
+    return is_signed ? std::to_string(static_cast<std::int64_t>(bits)) : std::to_string(bits);
+  };
   std::vector<std::string> entries;
   for (const Label& label : field.labels) {
     const auto bits = static_cast<std::uint64_t>(label.value);
     const bool fits = is_signed ? label.value << unused_bits >> unused_bits == label.value
                                 : bits << unused_bits >> unused_bits == bits;
     if (!fits || label.name.empty()) continue;
-    entries.push_back(string_literal(label.name) + " = " +
-                      (is_signed ? std::to_string(label.value) : std::to_string(bits)));
+    entries.push_back(string_literal(label.name) + " = " + number(bits));
+    if (label.more != 0) {
+      entries.back() += " ... " + number(bits + std::min(label.more, highest - bits));
+    }
   }
   std::string integer = integer_type(field.size, is_signed, field.hex);
   if (entries.empty()) return integer;
@@ -214,9 +220,14 @@ std::string type_of(const Field& field, std::size_t indent) {
 std::string member_lines(const std::vector<Field>& fields, MemberNames names, std::size_t indent) {
   const std::string margin(indent, ' ');
   std::string lines;
+  std::string declarator;
   for (const Field& field : fields) {
-    std::string declarator = names.for_key(field.key);
-    if (field.shape == Shape::bytes || field.shape == Shape::array) {
+    const std::string previous = std::exchange(declarator, names.for_key(field.key));
+    if (field.counted == Counted::by_type) {
+      declarator += fmt::format("[{}]", field.count);
+    } else if (field.counted == Counted::by_previous) {
+      declarator += fmt::format("[{}]", previous);
+    } else if (field.shape == Shape::bytes || field.shape == Shape::array) {
       const std::string length = names.fresh(declarator + "_length");
       lines += fmt::format("{}u32 {};\n", margin, length);
       declarator += fmt::format("[{}]", length);
@@ -275,8 +286,8 @@ std::string tsdl_for(const EventClass& event_class) {
 
   // babeltrace2 2.0 aborts on a sequence in an event's context. Such a context is declared as the
   // first of the fields, which describes the same bytes.
-  std::vector<Field> context = type.context;
-  std::vector<Field> fields = type.fields;
+  std::vector<Field> context = as_stored(type.context, event_class.truncated());
+  std::vector<Field> fields = as_stored(type.fields, event_class.truncated());
   if (holds_sequence(context)) {
     fields.insert(fields.begin(), {.key = "lookback.context",
                                    .shape = Shape::structure,

@@ -8,6 +8,13 @@
 namespace lookback::model {
 namespace {
 
+// `field` is an array that doesn't count itself, and starts at `start`.
+std::uint64_t declared_count(const Field& field, const std::byte* start) {
+  if (field.counted == Counted::by_type) return field.count;
+  const Field& previous = *(&field - 1);
+  return Value(previous, start - previous.size).as_unsigned();
+}
+
 // Moves `check` past one value that has a length word.
 bool take_counted(const Field& field, ByteView available, PayloadCheck& check) {
   std::uint32_t word = 0;
@@ -19,6 +26,10 @@ bool take_counted(const Field& field, ByteView available, PayloadCheck& check) {
   if (length > available.size() - check.size) return false;
   if ((word & kLengthNull) != 0 && length != 0) return false;
   if (field.shape == Shape::array && length % field.members.front().size != 0) return false;
+  if (field.counted != Counted::itself) {
+    check.truncated |= length / field.members.front().size !=
+                       declared_count(field, available.data() + check.size - sizeof word);
+  }
   check.size += length;
   check.truncated |= (word & kLengthCut) != 0;
   return true;
@@ -56,7 +67,19 @@ bool is_sound_number(const Field& field) {
   }
 }
 
+bool has_sound_counts(const std::vector<Field>& fields) {
+  bool follows_count = false;
+  for (const Field& field : fields) {
+    if (field.counted == Counted::by_previous && !follows_count) return false;
+    follows_count = field.shape == Shape::unsigned_int && field.labels.empty();
+  }
+  return true;
+}
+
 bool is_sound_at(const Field& field, int depth) {
+  if (field.counted > (field.shape == Shape::array ? Counted::by_previous : Counted::itself)) {
+    return false;
+  }
   switch (field.shape) {
     case Shape::text:
     case Shape::bytes:
@@ -64,7 +87,7 @@ bool is_sound_at(const Field& field, int depth) {
     case Shape::array:
       return field.members.size() == 1 && is_sound_number(field.members.front());
     case Shape::structure:
-      return depth < kMaxNesting &&
+      return depth < kMaxNesting && has_sound_counts(field.members) &&
              std::all_of(field.members.begin(), field.members.end(),
                          [depth](const Field& member) { return is_sound_at(member, depth + 1); });
     default:
@@ -73,7 +96,7 @@ bool is_sound_at(const Field& field, int depth) {
 }
 
 bool all_sound(const std::vector<Field>& fields) {
-  return std::all_of(fields.begin(), fields.end(),
+  return has_sound_counts(fields) && std::all_of(fields.begin(), fields.end(),
                      [](const Field& field) { return is_sound(field); });
 }
 

@@ -16,9 +16,9 @@ double Value::as_real() const {
 
 std::optional<std::string_view> Value::label() const {
   if (shape() != Shape::signed_int && shape() != Shape::unsigned_int) return std::nullopt;
-  const std::int64_t number = as_signed();
+  const std::uint64_t bits = as_unsigned();
   for (const Label& candidate : field_->labels) {
-    if (candidate.value == number) return candidate.name;
+    if (bits - static_cast<std::uint64_t>(candidate.value) <= candidate.more) return candidate.name;
   }
   return std::nullopt;
 }
