@@ -49,7 +49,7 @@ std::vector<SiteInfo> sites_of(const Buffer& buffer) {
     sites.push_back(
         {stored.type, stored.is_context, decision.on, was_reached, !decision.program.empty(),
          buffer.channel_name(decision.channel < buffer.channel_count() ? decision.channel : 0),
-         context_names(decision.contexts)});
+         context_names(decision.contexts), unwritten_fields(*entry)});
   }
   return sites;
 }

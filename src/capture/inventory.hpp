@@ -22,6 +22,7 @@ struct SiteInfo {
   bool has_filter;
   std::string channel;
   std::vector<std::string> contexts;
+  std::vector<Field> unwritten{};  // see unwritten_fields()
 
   [[nodiscard]] filter::SiteName name() const {
     return {type->name, type->file, type->line, type->level};

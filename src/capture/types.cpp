@@ -28,9 +28,10 @@ Field scalar_field(unsigned code) {
   return field;
 }
 
-std::optional<std::vector<Field>> convert_fields(ring::List list) {
+std::optional<std::vector<Field>> convert_fields(ring::List list, bool written = true) {
   std::vector<Field> fields;
   for (ring::FieldView view; list.take(view);) {
+    if (view.is_written() != written) continue;
     Field& field = fields.emplace_back(scalar_field(view.code));
     field.key = view.key;
     if (view.is_structure()) {
@@ -39,13 +40,17 @@ std::optional<std::vector<Field>> convert_fields(ring::List list) {
     } else if (view.code == LOOKBACK_TYPE_ARRAY) {
       field.shape = Shape::array;
       field.members = {scalar_field(view.element)};
+      field.members.front().hex = (view.flags & LOOKBACK_DETAIL_HEX) != 0;
+      if ((view.flags & LOOKBACK_DETAIL_FIXED) != 0) field.counted = Counted::by_type;
+      if ((view.flags & LOOKBACK_DETAIL_COUNTED) != 0) field.counted = Counted::by_previous;
+      field.count = view.length;
     } else if (field.size == 0) {
       field.shape = view.code == LOOKBACK_TYPE_TEXT ? Shape::text : Shape::bytes;
       field.media_type = view.media_type;
     } else if (field.shape == Shape::signed_int || field.shape == Shape::unsigned_int) {
       field.hex = (view.flags & LOOKBACK_DETAIL_HEX) != 0;
-      view.each_label([&](std::int64_t value, std::string_view name) {
-        field.labels.push_back({std::string(name), value});
+      view.each_label([&](std::uint64_t first, std::uint64_t more, std::string_view name) {
+        field.labels.push_back({std::string(name), static_cast<std::int64_t>(first), more});
       });
     }
   }
@@ -109,6 +114,11 @@ StoredType parse_stored_type(ByteView entry) {
   stored.is_context = view->kind == LOOKBACK_DETAIL_CONTEXT;
   stored.lists_modules = stored.is_context && view->name == ring::kModulesContext;
   return stored;
+}
+
+std::vector<Field> unwritten_fields(ByteView entry) {
+  const auto view = ring::parse_type(entry);
+  return (view ? convert_fields(view->fields, false) : std::nullopt).value_or(std::vector<Field>{});
 }
 
 const StoredType& TypeTable::learn(ring::TypeId id) {

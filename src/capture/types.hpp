@@ -29,6 +29,9 @@ struct StoredType {
 
 StoredType parse_stored_type(ByteView entry);
 
+// The fields that a site's filter sees, and its records lack.
+std::vector<Field> unwritten_fields(ByteView entry);
+
 class TypeTable {
  public:
   using Fetch = std::function<std::optional<std::vector<std::byte>>(ring::TypeId)>;

@@ -83,6 +83,7 @@ bool check_against_sites(const capture::Buffers& buffers, std::string_view globs
       } else if (filter::selects(globs, site.name()) && (!channel || *channel == site.channel)) {
         picks_any = true;
         known.add(*site.type);
+        known.add({.name = {}, .fields = site.unwritten});
       }
     }
   }

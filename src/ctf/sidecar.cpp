@@ -77,7 +77,7 @@ std::optional<std::vector<Field>> fields_in(const Json& list, int depth = 0) {
     if (object.contains("labels")) {
       for (const Json& label : object.at("labels")) {
         field.labels.push_back({text_at(label, "name"), label.at("value").get<std::int64_t>(),
- label.value("more", std::uint64_t{0})});
+                                label.value("more", std::uint64_t{0})});
       }
     }
     field.counted = object.value("counted", Counted::itself);

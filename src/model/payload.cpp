@@ -96,7 +96,8 @@ bool is_sound_at(const Field& field, int depth) {
 }
 
 bool all_sound(const std::vector<Field>& fields) {
-  return has_sound_counts(fields) && std::all_of(fields.begin(), fields.end(),
+  return has_sound_counts(fields) &&
+         std::all_of(fields.begin(), fields.end(),
                      [](const Field& field) { return is_sound(field); });
 }
 

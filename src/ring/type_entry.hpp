@@ -2,8 +2,9 @@
 //
 //   type    u8 kind | u8 level | u16 flags (0) | u32 line | name | file | format | u32 n | n fields
 //   field   u8 code | u8 element | u8 flags | key | media type | u32 n | n members or n labels
-//   label   i64 value | name
+//   label   i64 first value | i64 last value | name
 //
+// In an array of fixed length, that length follows the flags as a u32.
 // Kinds, codes and flags are those of <lookback/api.h> and <lookback/detail/contract.h>.
 #pragma once
 
@@ -20,6 +21,8 @@
 namespace lookback::ring {
 
 inline constexpr unsigned kMaxNesting = 8;
+inline constexpr unsigned kStoredFlags = LOOKBACK_DETAIL_HEX | LOOKBACK_DETAIL_UNWRITTEN |
+                                         LOOKBACK_DETAIL_FIXED | LOOKBACK_DETAIL_COUNTED;
 
 // 0 for a value with a length word, and for a structure.
 constexpr std::uint32_t scalar_size(unsigned code) noexcept {
@@ -66,22 +69,28 @@ struct FieldView {
   std::string_view key{};
   std::string_view media_type{};
   List children{};
+  std::uint32_t length = 0;
 
+  [[nodiscard]] bool is_written() const noexcept {
+    return (flags & LOOKBACK_DETAIL_UNWRITTEN) == 0;
+  }
   [[nodiscard]] bool is_structure() const noexcept { return code == LOOKBACK_DETAIL_STRUCT; }
 
+  // Gives the first value, how many more have the name, and the name.
   template <class Visit>
   void each_label(Visit&& visit) const {
     Untrusted bytes = children.bytes;
     for (std::uint32_t at = 0; !is_structure() && at < children.count && bytes.sound(); ++at) {
-      const auto value = bytes.take<std::int64_t>();
-      visit(value, bytes.take_text());
+      const auto first = bytes.take<std::uint64_t>();
+      const auto last = bytes.take<std::uint64_t>();
+      visit(first, last - first, bytes.take_text());
     }
   }
 
   [[nodiscard]] std::string_view label_of(std::uint64_t bits) const noexcept {
     std::string_view found;
-    each_label([&](std::int64_t value, std::string_view name) {
-      if (found.empty() && static_cast<std::uint64_t>(value) == bits) found = name;
+    each_label([&](std::uint64_t first, std::uint64_t more, std::string_view name) {
+      if (found.empty() && bits - first <= more) found = name;
     });
     return found;
   }
@@ -93,6 +102,7 @@ inline bool List::take(FieldView& field, unsigned depth) noexcept {
   field.code = bytes.take<std::uint8_t>();
   field.element = bytes.take<std::uint8_t>();
   field.flags = bytes.take<std::uint8_t>();
+  field.length = (field.flags & LOOKBACK_DETAIL_FIXED) != 0 ? bytes.take<std::uint32_t>() : 0;
   field.key = bytes.take_text();
   field.media_type = bytes.take_text();
   field.children.count = bytes.take<std::uint32_t>();
@@ -107,7 +117,7 @@ inline bool List::take(FieldView& field, unsigned depth) noexcept {
     bytes = members.bytes;
   } else {
     for (std::uint32_t at = 0; at < field.children.count && bytes.sound(); ++at) {
-      bytes.take<std::int64_t>();
+      bytes.take_bytes(2 * sizeof(std::int64_t));
       bytes.take_text();
     }
   }
@@ -161,13 +171,16 @@ inline void pack_field(Packer& out, const FieldView& field) noexcept {
   out.put(field.code);
   out.put(field.element);
   out.put(field.flags);
+  if ((field.flags & LOOKBACK_DETAIL_FIXED) != 0) out.put(field.length);
   out.put_text(field.key);
   out.put_text(field.media_type);
   out.put(field.children.count);
 }
 
-inline void pack_label(Packer& out, std::int64_t value, std::string_view name) noexcept {
-  out.put(value);
+inline void pack_label(Packer& out, std::int64_t first, std::int64_t last,
+                       std::string_view name) noexcept {
+  out.put(first);
+  out.put(last);
   out.put_text(name);
 }
 
@@ -194,7 +207,7 @@ inline void skip_values(List fields, Untrusted& values) noexcept {
   for (FieldView field; fields.take(field);) {
     if (field.is_structure()) {
       skip_values(field.children, values);
-    } else {
+    } else if (field.is_written()) {
       take_leaf(values, field.code);
     }
   }

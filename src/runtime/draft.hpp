@@ -23,7 +23,8 @@ constexpr std::uint32_t stored_size(const Part& part) noexcept {
 // Text is cut between characters, and an array between elements.
 inline Part cut(Part part, std::uint32_t most, bool is_text) noexcept {
   if (part.unit == 0 || part.size <= most) return part;
-  std::uint32_t size = most / part.unit * part.unit;
+  const std::uint32_t unit = part.unit % LOOKBACK_DETAIL_SWAPPED;
+  std::uint32_t size = most / unit * unit;
   const auto* const bytes = static_cast<const unsigned char*>(part.as.data);
   for (int back = 0; is_text && back < 3 && size != 0 && (bytes[size] & 0xC0U) == 0x80U; ++back)
     --size;
@@ -31,11 +32,19 @@ inline Part cut(Part part, std::uint32_t most, bool is_text) noexcept {
   return part;
 }
 
+[[gnu::noinline]] inline void swap_elements(std::byte* at, std::uint32_t size,
+                                            std::uint32_t unit) noexcept {
+  for (const std::byte* const end = at + size; at != end; at += unit) std::reverse(at, at + unit);
+}
+
 [[gnu::always_inline]] inline std::byte* store_part(std::byte* out, const Part& part) noexcept {
   if (part.unit != 0) {
     if (part.as.data == nullptr) return ring::store(out, ring::kLengthNull);
     const std::uint32_t size = part.size & ring::kLengthMask;
     std::memcpy(ring::store(out, part.size), part.as.data, size);
+    if (part.unit > LOOKBACK_DETAIL_SWAPPED) [[unlikely]] {
+      swap_elements(out + LOOKBACK_DETAIL_LENGTH_SIZE, size, part.unit % LOOKBACK_DETAIL_SWAPPED);
+    }
     return out + LOOKBACK_DETAIL_LENGTH_SIZE + size;
   }
   if (part.size == 8) return ring::store(out, part.as.bits);
@@ -50,7 +59,7 @@ inline std::uint8_t* list_codes(const lookback_v1_type* types, std::size_t count
   for (const lookback_v1_type& type : std::span(types, count)) {
     if (type.code == LOOKBACK_DETAIL_STRUCT) {
       codes = list_codes(type.members, type.count, codes, end);
-    } else if (codes != end) {
+    } else if (codes != end && (type.flags & LOOKBACK_DETAIL_UNWRITTEN) == 0) {
       *codes++ = type.code;
     }
   }

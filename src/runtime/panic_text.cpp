@@ -88,6 +88,7 @@ void add_value(PanicLine& line, const ring::FieldView& field, ring::Untrusted& v
 
 void add_fields(PanicLine& line, ring::List fields, ring::Untrusted& values) noexcept {
   for (ring::FieldView field; fields.take(field);) {
+    if (!field.is_written()) continue;
     add_value(line.add(' ').add_escaped(field.key).add('='), field, values, "\"");
   }
 }

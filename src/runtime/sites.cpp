@@ -41,24 +41,41 @@ void each_spelled_label(const lookback_v1_type& type, Visit&& visit) noexcept {
     const std::size_t end = end_of_item(list);
     std::size_t name = end;
     while (name != 0 && is_name_letter(list[name - 1])) --name;
-    if (name != end && !filter::is_digit(list[name])) visit(value, filter::slice(list, name, end));
+    if (name != end && !filter::is_digit(list[name])) {
+      visit(value, value, filter::slice(list, name, end));
+    }
     list.remove_prefix(end);
     if (!filter::take(list, ',')) break;
   }
 }
 
 template <class Visit>
+void each_range(const lookback_v1_type& type, Visit&& visit) noexcept {
+  std::uint64_t next = 0;
+  for (std::uint32_t at = 0; at + 1 < type.count; at += 2) {
+    const lookback_label* const pair = type.labels + at;
+    const bool follows = pair[1].name != nullptr;
+    const std::int64_t first = follows ? static_cast<std::int64_t>(next) : pair[0].value;
+    const std::int64_t last = follows ? first : pair[1].value;
+    visit(first, last, pair[0].name);
+    next = static_cast<std::uint64_t>(last) + 1;
+  }
+}
+
+template <class Visit>
 void each_label(const lookback_v1_type& type, Visit&& visit) noexcept {
   if ((type.flags & LOOKBACK_DETAIL_SPELLED) != 0) return each_spelled_label(type, visit);
+  if ((type.flags & LOOKBACK_DETAIL_RANGES) != 0) return each_range(type, visit);
   for (std::uint32_t at = 0; type.labels != nullptr && at < type.count; ++at) {
-    visit(type.labels[at].value, type.labels[at].name);
+    visit(type.labels[at].value, type.labels[at].value, type.labels[at].name);
   }
 }
 
 void pack_value_type(ring::Packer& out, std::string_view key,
                      const lookback_v1_type& type) noexcept {
   ring::FieldView field{type.code, type.element,
-                        static_cast<std::uint8_t>(type.flags & LOOKBACK_DETAIL_HEX), key};
+                        static_cast<std::uint8_t>(type.flags & ring::kStoredFlags), key};
+  if ((type.flags & LOOKBACK_DETAIL_FIXED) != 0) field.length = type.count;
   if (type.code == LOOKBACK_TYPE_BYTES && type.text != nullptr) field.media_type = type.text;
   if (field.is_structure()) {
     field.children.count = type.count;
@@ -67,10 +84,11 @@ void pack_value_type(ring::Packer& out, std::string_view key,
       pack_value_type(out, type.keys[at], type.members[at]);
     return;
   }
-  each_label(type, [&](std::int64_t, std::string_view) { ++field.children.count; });
+  each_label(type, [&](std::int64_t, std::int64_t, std::string_view) { ++field.children.count; });
   pack_field(out, field);
-  each_label(type,
-             [&](std::int64_t value, std::string_view name) { pack_label(out, value, name); });
+  each_label(type, [&](std::int64_t first, std::int64_t last, std::string_view name) {
+    pack_label(out, first, last, name);
+  });
 }
 
 // A log's argument is named by its source text if that is a variable, and else by its position.
@@ -106,6 +124,8 @@ void pack_site(ring::Packer& out, const Site& site) noexcept {
       pack_argument(out, at == 0 ? "format" : "", at - 1, site.types[at]);
     } else if (site.kind == LOOKBACK_KIND_LOG) {
       pack_argument(out, key = next_text(key), at, site.types[at]);
+    } else if ((site.types[at].flags & LOOKBACK_DETAIL_KEYED) != 0) {
+      pack_value_type(out, site.types[at].text, site.types[at]);
     } else {
       pack_value_type(out, key = next_text(key), site.types[at]);
     }

@@ -249,6 +249,7 @@ bool fits(const ring::Ring& ring, const Draft& draft) noexcept {
 }
 
 std::span<const Part> filtered_parts(const Call& call) noexcept {
+  if (call.all_parts != nullptr) return {call.all_parts, call.site.count};
   return call.in_place == nullptr ? call.parts : std::span<const Part>{};
 }
 
@@ -320,6 +321,17 @@ bool write(const Call& call) noexcept { return write_call(call); }
                                         size_t count, const void* caller) noexcept {
   if (caller == nullptr) caller = __builtin_return_address(0);
   return lookback::runtime::write_call({*site, {parts, count}, caller}) ? 1 : 0;
+}
+
+int lookback_v1_write_some(lookback_v1_site* site, const lookback_v1_part* parts,
+                           const void* caller) noexcept {
+  lookback_v1_part written[LOOKBACK_DETAIL_MAX_PARTS];
+  std::size_t count = 0;
+  for (unsigned at = 0; at < site->count && count < std::size(written); ++at) {
+    if ((site->types[at].flags & LOOKBACK_DETAIL_UNWRITTEN) == 0) written[count++] = parts[at];
+  }
+  return lookback::runtime::write({*site, {written, count}, caller, nullptr, nullptr, parts}) ? 1
+                                                                                              : 0;
 }
 
 unsigned char* lookback_v1_reserve(uint32_t word, uint32_t size) noexcept {

@@ -22,6 +22,7 @@ struct Call {
   const void* caller;
   const ring::Nanos* time = nullptr;
   InPlace* in_place = nullptr;
+  const Part* all_parts = nullptr;  // one for each of the site's types, if some are unwritten
 };
 
 // Returns false if the site is off or its filter says no. A counted loss is true.

@@ -29,7 +29,17 @@ enum {
 enum {
   LOOKBACK_DETAIL_HEX = 1,
   /* `text` is a compiler's spelling of the enumeration's values from 0 up. */
-  LOOKBACK_DETAIL_SPELLED = 2
+  LOOKBACK_DETAIL_SPELLED = 2,
+  /* Only filters see the value. Such a site calls lookback_v1_write_some. */
+  LOOKBACK_DETAIL_UNWRITTEN = 4,
+  /* An array of `count` elements, or of as many as the field before it says. */
+  LOOKBACK_DETAIL_FIXED = 8,
+  LOOKBACK_DETAIL_COUNTED = 16,
+  /* `text` is the key, and the site's text has none. */
+  LOOKBACK_DETAIL_KEYED = 32,
+  /* Labels come in pairs: the name and the first value, then no name and the last value. If the
+   * second has a name too, the label is for the value after those of the pair before. */
+  LOOKBACK_DETAIL_RANGES = 64
 };
 
 struct lookback_v1_type {
@@ -62,6 +72,9 @@ struct lookback_v1_site {
 };
 
 enum { LOOKBACK_DETAIL_MAX_PARTS = 128 };
+
+/* In a part's unit: the elements are big-endian. Only the library stores such a part. */
+enum { LOOKBACK_DETAIL_SWAPPED = 0x100 };
 
 /* One value on its way to the library. A structure has a part for each member. */
 struct lookback_v1_part {
@@ -110,6 +123,11 @@ LOOKBACK_API int lookback_v1_resolve(struct lookback_v1_site* site) LOOKBACK_NOE
 LOOKBACK_API int lookback_v1_write(struct lookback_v1_site* site,
                                    const struct lookback_v1_part* parts, size_t count,
                                    const void* caller) LOOKBACK_NOEXCEPT;
+
+/* The same for an event without structures, some of whose types may be unwritten. */
+LOOKBACK_API int lookback_v1_write_some(struct lookback_v1_site* site,
+                                        const struct lookback_v1_part* parts,
+                                        const void* caller) LOOKBACK_NOEXCEPT;
 
 /* A short cut into a shared lane, for a switch whose cursor isn't 0 and values within its inline
  * limit. Returns where `size` bytes of values go, after which lookback_v1_commit is due; or null.
