@@ -16,10 +16,9 @@ std::string word_for(const std::array<const char*, kCount>& words, auto value) {
 }
 
 std::vector<std::string> context_names(settings::ContextSet set) {
-  constexpr std::array kNames{"cpu", "thread", "errno", "caller", "stack", "cpu_time"};
   std::vector<std::string> names;
-  for (std::size_t bit = 0; bit < kNames.size(); ++bit) {
-    if ((set >> bit & 1) != 0) names.emplace_back(kNames[bit]);
+  for (std::size_t bit = 0; bit < settings::kContextKeys.size(); ++bit) {
+    if ((set >> bit & 1) != 0) names.emplace_back(settings::kContextKeys[bit]);
   }
   if (set >> settings::kFirstAppContext != 0) names.emplace_back("application");
   return names;

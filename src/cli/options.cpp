@@ -72,7 +72,8 @@ std::vector<std::byte> recording_filter(const Option& text) {
 
 bool check_against_sites(const capture::Buffers& buffers, std::string_view globs,
                          const Option& channel, const std::vector<std::byte>& program) {
-  filter::KnownKeys known{{}, {"cpu", "thread", "errno", "caller", "stack", "cpu_time"}};
+  filter::KnownKeys known;
+  for (const std::string_view key : settings::kContextKeys) known.context.emplace(key);
   bool picks_any = false;
   for (const auto& buffer : buffers) {
     for (const capture::SiteInfo& site : capture::sites_of(*buffer)) {

@@ -10,7 +10,7 @@
 
 namespace lookback::ring {
 
-inline constexpr std::uint32_t kMaxContexts = 40;
+inline constexpr std::uint32_t kMaxContexts = 48;
 
 struct Values {
   TypeId type;

@@ -1,5 +1,6 @@
 #include "runtime/contexts.hpp"
 
+#include <pthread.h>
 #include <sched.h>
 #include <unwind.h>
 
@@ -45,6 +46,12 @@ constinit Site stack_site =
 constinit Site modules_site =
     context_site<LOOKBACK_TYPE_ARRAY, LOOKBACK_TYPE_U32>("lookback.modules\0\0lookback.modules");
 constinit Site cpu_time_site = context_site<LOOKBACK_TYPE_DURATION>("cpu_time\0\0cpu_time");
+constinit Site vpid_site = context_site<LOOKBACK_TYPE_I32>("vpid\0\0vpid");
+constinit Site vtid_site = context_site<LOOKBACK_TYPE_I32>("vtid\0\0vtid");
+constinit Site procname_site = context_site<LOOKBACK_TYPE_TEXT>("procname\0\0procname");
+constinit Site ip_site = context_site<LOOKBACK_TYPE_POINTER>("ip\0\0ip");
+constinit Site pthread_id_site = context_site<LOOKBACK_TYPE_U64>("pthread_id\0\0pthread_id");
+constinit Site cpu_id_site = context_site<LOOKBACK_TYPE_U32>("cpu_id\0\0cpu_id");
 constinit Site left_out_site =
     context_site<LOOKBACK_TYPE_U32>("contexts_left_out\0\0contexts_left_out");
 
@@ -125,12 +132,13 @@ void Contexts::gather_built_in(Process& process, settings::ContextSet wanted,
     add_part(process, site,
              lookback_detail_scalar(static_cast<std::uint64_t>(value), sizeof value));
   };
+  const auto add_thread_name = [&](Site& site) {
+    const std::string_view name = ring::text_in(thread_of(process).name.text);
+    add_part(process, site, lookback_detail_run(name.data(), name.size(), 1));
+  };
   const int error_number = errno;
   if (has(Context::cpu)) add_number(cpu_site, sched_getcpu());
-  if (has(Context::thread)) {
-    const std::string_view name = ring::text_in(thread_of(process).name.text);
-    add_part(process, thread_site, lookback_detail_run(name.data(), name.size(), 1));
-  }
+  if (has(Context::thread)) add_thread_name(thread_site);
   if (has(Context::error_number)) add_number(errno_site, error_number);
   const std::uint64_t site = reinterpret_cast<std::uintptr_t>(caller);
   if (has(Context::caller)) add_number(caller_site, site);
@@ -146,6 +154,12 @@ void Contexts::gather_built_in(Process& process, settings::ContextSet wanted,
   }
   if (has(Context::cpu_time))
     add_number(cpu_time_site, ring::read_clock(CLOCK_THREAD_CPUTIME_ID).count());
+  if (has(Context::vpid)) add_number(vpid_site, process.pid);
+  if (has(Context::vtid)) add_number(vtid_site, thread_of(process).tid);
+  if (has(Context::procname)) add_thread_name(procname_site);
+  if (has(Context::ip)) add_number(ip_site, reinterpret_cast<std::uintptr_t>(caller));
+  if (has(Context::pthread_id)) add_number(pthread_id_site, std::uint64_t{pthread_self()});
+  if (has(Context::cpu_id)) add_number(cpu_id_site, sched_getcpu());
 }
 
 void Contexts::gather_scoped(Process& process) noexcept {
