@@ -30,6 +30,7 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(src/runtime)
 include(cmake/Recording.cmake)
+add_subdirectory(compat/lttng)
 
 if(LOOKBACK_BUILD_TOOLS)
   include(cmake/Dependencies.cmake)

@@ -18,6 +18,11 @@ install(FILES LICENSE TYPE DOC)
 set(libraries lookback_shared lookback_static)
 lookback_install_pkgconfig(lookback "Records events into a flight recorder (C11, C++17)")
 
+install(DIRECTORY compat/lttng/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lookback-lttng)
+list(APPEND libraries lookback_lttng)
+configure_file(compat/lttng/lookback-lttng.pc.in lookback-lttng.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/lookback-lttng.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
 if(LOOKBACK_BUILD_TOOLS)
   install(TARGETS lookback_cli)
   list(APPEND libraries lookback_reader)

@@ -11,6 +11,7 @@ install_build_packages() {
 # shellcheck disable=SC2120  # further packages are optional
 install_test_packages() {
   local packages=(libgtest-dev libgmock-dev librapidcheck-dev babeltrace2 spin clang valgrind gdb
+    lttng-tools liblttng-ust-dev python3-barectf
     strace python3 qemu-user git make pkg-config protobuf-compiler golang-github-google-pprof-dev)
   # Ubuntu 22.04 ships the sanitizer runtimes with Clang itself.
   grep -qsx VERSION_CODENAME=jammy /etc/os-release || packages+=(libclang-rt-dev)

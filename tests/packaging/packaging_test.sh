@@ -73,7 +73,7 @@ compile_with_pkg_config() {
 # A repository of the sources as they are now, committed or not.
 make_repository() {
   mkdir repository
-  cp -r "$source_dir"/{CMakeLists.txt,cmake,include,src} repository
+  cp -r "$source_dir"/{CMakeLists.txt,cmake,compat,include,src} repository
   local git=(env GIT_CONFIG_GLOBAL=/dev/null git -C repository)
   "${git[@]}" init --quiet --initial-branch=main
   "${git[@]}" add .

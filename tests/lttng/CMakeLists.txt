@@ -1,0 +1,37 @@
+set(LOOKBACK_EXTRA_TRACES "$ENV{LOOKBACK_EXTRA_TRACES}" CACHE PATH
+  "A folder of other tools' CTF traces, which the tests compare with babeltrace2")
+
+lookback_add_test(lttng SOURCES compat_test.cpp examples_test.cpp fixture.cpp
+  LINKS lookback_test_support)
+set_target_properties(lttng_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(lttng_test PRIVATE -O0)
+target_compile_definitions(lttng_test PRIVATE
+  SOURCE_ROOT="${lookback_SOURCE_DIR}" PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}"
+  LIBRARY_FOLDER="$<TARGET_FILE_DIR:lookback_shared>" EXTRA_TRACES="${LOOKBACK_EXTRA_TRACES}"
+  C_COMPILER="${CMAKE_C_COMPILER}" CXX_COMPILER="${CMAKE_CXX_COMPILER}"
+  IS_SANITIZED=$<BOOL:${LOOKBACK_SANITIZE}>)
+
+# Each file gives its own meaning to a provider's header, so no two may be one unit.
+function(lookback_use_providers target)
+  lookback_configure(${target})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
+  target_include_directories(${target} PRIVATE programs ${lookback_SOURCE_DIR}/compat/lttng/include)
+  target_link_libraries(${target} PRIVATE ${ARGN})
+  add_dependencies(lttng_test ${target})
+endfunction()
+
+add_library(lttng_providers STATIC programs/classic.c programs/modern.c)
+lookback_use_providers(lttng_providers lookback::lttng)
+add_executable(lttng_every_macro programs/every_macro.c)
+lookback_use_providers(lttng_every_macro lttng_providers lookback::lttng)
+
+add_library(lttng_modern SHARED programs/modern.c)
+lookback_use_providers(lttng_modern lookback::lttng)
+set_target_properties(lttng_modern PROPERTIES C_VISIBILITY_PRESET hidden)
+add_executable(lttng_shop programs/shop.cpp programs/shop_provider.cpp)
+lookback_use_providers(lttng_shop lttng_modern lookback::lttng)
+
+add_executable(lttng_late programs/late.c)
+lookback_use_providers(lttng_late ${CMAKE_DL_LIBS})
+add_library(lttng_late_plugin MODULE programs/late.c)
+lookback_use_providers(lttng_late_plugin ${CMAKE_DL_LIBS})
