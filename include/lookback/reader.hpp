@@ -32,6 +32,7 @@ struct Selection {
   std::string since{};
   std::string until{};
   std::optional<std::uint64_t> last{};
+  std::vector<std::string> pair{};  // each "[NAME=]BEGIN,END[,KEY]"; applied before the others
 };
 
 // Records in time order, with the durations of spans.
@@ -39,7 +40,7 @@ class Reader {
  public:
   static constexpr Duration kForever = Duration::max();
 
-  // What a source holds now. It is a trace folder, a pid, a buffer file or a core file.
+  // What a source holds now. It is a CTF trace of any tool, a pid, a buffer file or a core file.
   static Reader open(std::string_view source, const Selection& selection = {});
 
   // A process's history, and then its new records until it ends. It takes nothing from other

@@ -72,6 +72,7 @@ struct Field {
   std::vector<Field> members{};  // of a structure; of an array, its one element type
   Counted counted = Counted::itself;
   std::uint32_t count = 0;
+  bool is_list = false;  // of a structure that stands for an array: its keys are "0", "1", ...
 
   bool operator==(const Field&) const = default;
 };

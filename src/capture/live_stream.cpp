@@ -65,6 +65,7 @@ class LiveStream final : public Reader::Stream {
   void start(const std::optional<Cursor>& from) {
     follower_ = std::make_unique<Follower>(process_, from);
     pairer_ = {};
+    event_pairer_ = model::EventPairer(selection_.pairs);
     is_past_until_ = false;
   }
 
@@ -94,6 +95,7 @@ class LiveStream final : public Reader::Stream {
         pairer_.observe(paired_);
         record = &paired_;
       }
+      if (!selection_.pairs.empty()) record = &event_pairer_.convert(*record);
       is_past_until_ = record->time > until_;
       const Time end = record->type->kind == Kind::lost ? loss_of(*record).until : record->time;
       if (!is_past_until_ && end >= since_ && matcher_.matches(*record)) return record;
@@ -108,6 +110,7 @@ class LiveStream final : public Reader::Stream {
   std::shared_ptr<FollowedProcess> process_;
   std::unique_ptr<Follower> follower_;
   model::SpanPairer pairer_;
+  model::EventPairer event_pairer_{selection_.pairs};
   Record paired_;
   Time since_ = Time::min();
   Time until_ = Time::max();

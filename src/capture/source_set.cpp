@@ -71,7 +71,7 @@ SourceSet::SourceSet(const std::vector<std::string>& names) {
 
 SourceSet::~SourceSet() = default;
 
-std::unique_ptr<Source> SourceSet::read() {
+std::unique_ptr<Source> SourceSet::read(const std::vector<model::EventPair>& pairs) {
   std::vector<std::unique_ptr<Source>> sources;
   for (Member& member : members_) {
     std::unique_ptr<Source> source;
@@ -81,7 +81,7 @@ std::unique_ptr<Source> SourceSet::read() {
       source = member.unread ? std::move(member.unread) : open_source(member.label.name).records;
     }
     // Each by itself, or a begin on one host could meet an end on another.
-    source = model::pair_spans(std::move(source));
+    source = model::pair_events(model::pair_spans(std::move(source)), pairs);
     if (members_.size() > 1) source = std::make_unique<Labelled>(std::move(source), member.label);
     sources.push_back(std::move(source));
   }

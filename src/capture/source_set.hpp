@@ -7,6 +7,8 @@
 
 #include <lookback/record.hpp>
 
+#include "model/event_pairs.hpp"
+
 namespace lookback::capture {
 
 class SourceSet {
@@ -19,7 +21,7 @@ class SourceSet {
 
   // From the start, in time order and with durations. A running process gives the same records
   // each time. The result, and Record::source, last no longer than this object.
-  std::unique_ptr<Source> read();
+  std::unique_ptr<Source> read(const std::vector<model::EventPair>& pairs = {});
 
   // What the user should know about them.
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }

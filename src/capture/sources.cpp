@@ -93,6 +93,7 @@ model::Selection parse_selection(const Selection& selection) {
   if (!selection.since.empty()) parsed.since = model::parse_moment(selection.since);
   if (!selection.until.empty()) parsed.until = model::parse_moment(selection.until);
   parsed.last = selection.last;
+  parsed.pairs = model::parse_pairs(selection.pair);
   [[maybe_unused]] const model::Matcher checked(parsed);
   return parsed;
 }

@@ -62,7 +62,9 @@ class StoredStream final : public Reader::Stream {
   void open() {
     OpenedSource opened = open_source(name_);
     notes_ = std::move(opened.notes);
-    records_ = model::select(model::pair_spans(std::move(opened.records)), selection_);
+    records_ = model::select(
+        model::pair_events(model::pair_spans(std::move(opened.records)), selection_.pairs),
+        selection_);
   }
 
   // What is stored doesn't change, so a loss counts as one record like any other.

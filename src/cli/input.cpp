@@ -30,7 +30,7 @@ std::unique_ptr<model::SelectedSource> Input::whole_spans(model::WholeSpans opti
 
 std::unique_ptr<Source> Input::everything() {
   if (!sources_) sources_.emplace(names());
-  return sources_->read();
+  return sources_->read(model::parse_pairs(selection_.pairs));
 }
 
 int Input::conclude(const model::SelectedSource& records) {
@@ -58,6 +58,7 @@ std::string Input::as_arguments() const {
     if (!text.empty()) text += ' ';
     text += capture::parse_pid(name) ? name : shell_word(name);
   }
+  for (const std::string& pair : selection_.pairs) text += " --pair " + shell_word(pair);
   return text;
 }
 

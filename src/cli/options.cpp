@@ -107,6 +107,8 @@ void SelectionOptions::declare(Parser& parser) {
                 "From a date and time, 2s after the first record, or -2s before the last");
   parser.option("--until", "T", until, "Up to such a time");
   parser.option("--last", "N", last, "Only the last N records");
+  parser.repeated_option("--pair", "[NAME=]BEGIN,END[,KEY]", pairs,
+                         "Read two events as a span: on one thread, or with the same field KEY");
 }
 
 Selection SelectionOptions::selection() const {
@@ -122,6 +124,7 @@ Selection SelectionOptions::selection() const {
   Selection chosen{joined(events), filter.value_or(""), channel.value_or(""), since.value_or(""),
                    until.value_or("")};
   if (last) chosen.last = count_value("--last", *last);
+  chosen.pair = pairs;
   capture::parse_selection(chosen);
   return chosen;
 }

@@ -42,6 +42,7 @@ struct SelectionOptions {
   Option since;
   Option until;
   Option last;
+  std::vector<std::string> pairs;
 };
 
 struct OutputOptions {

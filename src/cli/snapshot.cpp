@@ -31,8 +31,9 @@ class Snapshot final : public Command {
     refuse_to_replace_source(folder);
     if (clear_) return save_and_clear(folder, selection);
     capture::OpenedSource source = capture::open_source(source_);
-    return save(*model::select(model::pair_spans(std::move(source.records)), selection), folder,
-                source.host);
+    auto records =
+        model::pair_events(model::pair_spans(std::move(source.records)), selection.pairs);
+    return save(*model::select(std::move(records), selection), folder, source.host);
   }
 
  private:
@@ -78,7 +79,8 @@ class Snapshot final : public Command {
       throw UsageError(fmt::format("--clear needs a process, and {} is a saved copy", source_));
     auto owned = std::make_unique<capture::History>(buffers);
     capture::History& history = *owned;
-    const auto source = model::select(std::move(owned), selection);
+    const auto source =
+        model::select(model::pair_events(std::move(owned), selection.pairs), selection);
     const int status = save(*source, folder, ring::text_in(buffers.front()->identity().host));
     for (std::size_t index = 0; index < buffers.size(); ++index) {
       std::vector<capture::LanePosition> saved = history.end_positions(index);

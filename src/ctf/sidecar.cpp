@@ -53,6 +53,7 @@ Json json_of(const std::vector<Field>& fields) {
     }
     if (field.counted != Counted::itself) object["counted"] = field.counted;
     if (field.count != 0) object["count"] = field.count;
+    if (field.is_list) object["list"] = true;
     if (!field.members.empty()) object["members"] = json_of(field.members);
     list.push_back(std::move(object));
   }
@@ -82,6 +83,7 @@ std::optional<std::vector<Field>> fields_in(const Json& list, int depth = 0) {
     }
     field.counted = object.value("counted", Counted::itself);
     field.count = object.value("count", std::uint32_t{0});
+    field.is_list = object.contains("list");
     if (!object.contains("members")) continue;
     auto members = fields_in(object.at("members"), depth + 1);
     if (!members) return std::nullopt;

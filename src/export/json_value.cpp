@@ -42,6 +42,15 @@ void append_json_array(model::ByteBuffer& out, const Value& array) {
   out.put(']');
 }
 
+void append_json_list(model::ByteBuffer& out, const Values& elements) {
+  char before = '[';
+  for (const Value element : elements) {
+    out.put(std::exchange(before, ','));
+    append_json_value(out, element);
+  }
+  out.append(elements.empty() ? "[]" : "]");
+}
+
 }  // namespace
 
 void append_json_object(model::ByteBuffer& out, const Values& members) {
@@ -85,7 +94,8 @@ void append_json_value(model::ByteBuffer& out, const Value& value) {
     case Shape::array:
       return append_json_array(out, value);
     case Shape::structure:
-      return append_json_object(out, value.members());
+      return value.field().is_list ? append_json_list(out, value.members())
+                                   : append_json_object(out, value.members());
   }
 }
 

@@ -13,14 +13,17 @@ namespace {
 
 void append_text_members(model::ByteBuffer& out, const Value& structure) {
   std::string_view separator;
-  out.put('{');
+  const bool is_list = structure.field().is_list;
+  out.put(is_list ? '[' : '{');
   for (const Value member : structure.members()) {
     out.append(std::exchange(separator, ", "));
-    append_for_terminal(out, member.key());
-    out.put('=');
+    if (!is_list) {
+      append_for_terminal(out, member.key());
+      out.put('=');
+    }
     append_text_value(out, member);
   }
-  out.put('}');
+  out.put(is_list ? ']' : '}');
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <lookback/value.hpp>
 
 #include "model/bytes.hpp"
+#include "model/profiling.hpp"
 
 namespace lookback {
 
@@ -35,6 +36,17 @@ const EventType& mark_type() {
   static const EventType& type = intern({.name = "lookback.mark",
                                          .kind = Kind::mark,
                                          .fields = {{.key = "text", .shape = Shape::text}}});
+  return type;
+}
+
+const EventType& sched_type() {
+  static const EventType& type =
+      intern({.name = std::string(kSchedName),
+              .kind = Kind::sched,
+              .fields = {{.key = "state",
+                          .size = 1,
+                          .labels = {{"running", 0}, {"preempted", 1}, {"blocked", 2}}},
+                         {.key = "cpu", .size = 2}}});
   return type;
 }
 

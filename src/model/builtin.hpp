@@ -16,6 +16,9 @@ const EventType& lost_type();
 // "lookback.mark", with one text field, "text".
 const EventType& mark_type();
 
+// "lookback.sched", with the fields "state" (a SchedState) and "cpu" (16 bits).
+const EventType& sched_type();
+
 // A record of Kind::lost that owns its payload, but not `origin`.
 class LossRecord {
  public:

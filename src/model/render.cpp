@@ -46,14 +46,16 @@ void append_array(std::string& out, const Value& array) {
 }
 
 void append_structure(std::string& out, const Value& structure) {
-  out += '{';
+  const bool is_list = structure.field().is_list;
+  out += is_list ? '[' : '{';
   std::string_view separator;
   for (const Value member : structure.members()) {
-    out.append(separator).append(member.key()).append("=");
+    out.append(separator);
+    if (!is_list) out.append(member.key()).append("=");
     append_value(out, member);
     separator = ", ";
   }
-  out += '}';
+  out += is_list ? ']' : '}';
 }
 
 }  // namespace

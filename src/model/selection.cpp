@@ -23,6 +23,7 @@ class Selector final : public SelectedSource {
   Selector(std::unique_ptr<Source> source, const Selection& selection)
       : source_(std::move(source)),
         matcher_(selection),
+        pairs_(selection.pairs),
         since_(time_of(selection.since, Time::min())),
         until_(time_of(selection.until, Time::max())),
         is_empty_(selection.events.empty() && selection.filter.empty() &&
@@ -58,6 +59,7 @@ class Selector final : public SelectedSource {
 
   [[nodiscard]] std::vector<std::string> warnings() const override {
     std::vector<std::string> sentences = matcher_.warnings();
+    for (std::string& sentence : pairs_.warnings()) sentences.push_back(std::move(sentence));
     if (since_ > until_) {
       sentences.emplace_back("in this trace --since is later than --until: nothing is selected");
     }
@@ -95,6 +97,7 @@ class Selector final : public SelectedSource {
   const Record* next_match() {
     while (!finished_) {
       const Record* record = source_->next();
+      if (record != nullptr) pairs_.observe(*record);
       if (record == nullptr || record->time > until_ || since_ > until_) {
         finished_ = true;
       } else if (reaches_range(*record) && matcher_.matches(*record)) {
@@ -111,6 +114,7 @@ class Selector final : public SelectedSource {
 
   std::unique_ptr<Source> source_;
   Matcher matcher_;
+  PairReview pairs_;
   Time since_;
   Time until_;
   bool is_empty_;

@@ -9,6 +9,7 @@
 
 #include <lookback/record.hpp>
 
+#include "model/event_pairs.hpp"
 #include "model/moment.hpp"
 
 namespace lookback::model {
@@ -21,6 +22,7 @@ struct Selection {
   std::optional<Moment> since{};  // both ends are included
   std::optional<Moment> until{};
   std::optional<std::uint64_t> last{};
+  std::vector<EventPair> pairs{};  // for pair_events(), which comes before select()
 };
 
 // The part of a selection that judges each record by itself: events, filter and channel.

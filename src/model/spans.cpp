@@ -24,7 +24,9 @@ class LossHorizon {
       for (const auto& [pid, until] : until_) everyone_ = std::max(everyone_, until);
       until_.clear();
     }
-    Time& until = until_.try_emplace(lost.origin->pid, Time::min()).first->second;
+    // Another tool's trace may not say whose records were lost.
+    const std::uint32_t pid = lost.origin->pid;
+    Time& until = pid == 0 ? everyone_ : until_.try_emplace(pid, Time::min()).first->second;
     until = std::max({until, lost.time, loss_of(lost).until});
   }
 

@@ -19,8 +19,9 @@ constexpr std::size_t kMostFrames = 32;
 constexpr std::size_t kMostModules = 8;
 constexpr std::size_t kMostAppBytes = 1024;
 
-// The six built in, their modules, and the count of those left out.
-static_assert(8 + ScopedContexts::kMost + ring::kMaxAppContexts <= ring::kMaxContexts);
+// The built-in ones, their modules, and the count of those left out.
+static_assert(settings::kContextKeys.size() + 2 + ScopedContexts::kMost + ring::kMaxAppContexts <=
+              ring::kMaxContexts);
 
 template <std::uint8_t kCode, std::uint8_t kElement>
 constexpr lookback_v1_type kContextType = plain_type(kCode, kElement);

@@ -39,16 +39,6 @@ const EventType& sample_type_for(SampleEvent event) {
                           .has_stack = true});
 }
 
-const EventType& sched_type() {
-  static const EventType& type = intern(EventType{
-      .name = std::string(model::kSchedName),
-      .kind = Kind::sched,
-      .fields = {
-          {.key = "state", .size = 1, .labels = {{"running", 0}, {"preempted", 1}, {"blocked", 2}}},
-          cpu_field()}});
-  return type;
-}
-
 // From the order of kRegisterMask.
 symbols::Registers dwarf_registers(const std::vector<std::uint64_t>& sampled) {
   symbols::Registers registers;
@@ -230,7 +220,7 @@ void KernelRecords::emit_state(const PerfMessage& message, SchedState state, Sin
   thread_of(message.pid, message.tid).is_running = state == SchedState::running;
   fields_.put(state);
   fields_.put(static_cast<std::uint16_t>(message.cpu));
-  emit(message, sched_type(), sink);
+  emit(message, model::sched_type(), sink);
 }
 
 void KernelRecords::emit(const PerfMessage& message, const EventType& type, Sink& sink,

@@ -1,13 +1,10 @@
-set(LOOKBACK_EXTRA_TRACES "$ENV{LOOKBACK_EXTRA_TRACES}" CACHE PATH
-  "A folder of other tools' CTF traces, which the tests compare with babeltrace2")
-
 lookback_add_test(lttng SOURCES compat_test.cpp examples_test.cpp fixture.cpp
   LINKS lookback_test_support)
 set_target_properties(lttng_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(lttng_test PRIVATE -O0)
 target_compile_definitions(lttng_test PRIVATE
   SOURCE_ROOT="${lookback_SOURCE_DIR}" PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}"
-  LIBRARY_FOLDER="$<TARGET_FILE_DIR:lookback_shared>" EXTRA_TRACES="${LOOKBACK_EXTRA_TRACES}"
+  LIBRARY_FOLDER="$<TARGET_FILE_DIR:lookback_shared>"
   C_COMPILER="${CMAKE_C_COMPILER}" CXX_COMPILER="${CMAKE_CXX_COMPILER}"
   IS_SANITIZED=$<BOOL:${LOOKBACK_SANITIZE}>)
 

@@ -99,6 +99,19 @@ TEST_F(LttngSource, TracepointsAreListedAndSwitchedWhileRunning) {
   EXPECT_EQ(named(print(shop.pid_text()), "shop:borrowed").size(), 4U);
 }
 
+TEST_F(LttngSource, TracepointsArePairedInABufferToo) {
+  Child program = start({kEveryMacro}, {{"LOOKBACK_KEEP", "always"}});
+  succeeded(program.wait());
+  for (const char* const verb : {"print", "tail"}) {
+    const Records records =
+        parse_records(succeeded(lookback({verb, program.pid_text(), "--json", "--events", "job",
+                                          "--pair", "job=modern:first,modern:second"})));
+    ASSERT_EQ(column(records, "/kind"), parse_json(R"(["begin", "end"])")) << verb;
+    EXPECT_EQ(records[1]["duration_ns"], records[1]["time_ns"].get<std::int64_t>() -
+                                             records[0]["time_ns"].get<std::int64_t>());
+  }
+}
+
 TEST_F(LttngSource, CrashKeepsEventsFromBeforeMainToTheLast) {
   Child shop = start({kShop}, {{"LOOKBACK_PANIC", "9"}});
   ask(shop, "keys");
@@ -160,8 +173,12 @@ TEST_F(LttngSource, CppWithLinkTimeOptimisationGivesTheSameEvents) {
   compile({CXX_COMPILER, "-xc++", "-std=c++11", "-O1", "-flto", "-Wall", "-Wextra", "-Werror",
            "-Wl,--gc-sections", "-I" + kProgramSources, kProgramSources + "/every_macro.c",
            kProgramSources + "/classic.c", kProgramSources + "/modern.c", "-o", "cpp"});
-  const Json from_c = column(recorded({kEveryMacro}), "/fields");
-  EXPECT_EQ(column(recorded({"./cpp"}), "/fields"), from_c);
+  const auto fields_from = [this](const std::string& program) {
+    Json all = column(recorded({program}), "/fields");
+    for (Json& fields : all) fields.erase("file");  // as the compiler was given it
+    return all;
+  };
+  EXPECT_EQ(fields_from("./cpp"), fields_from(kEveryMacro));
 }
 
 TEST_F(LttngSource, DisabledBuildNeedsNoLibrary) {

@@ -1,11 +1,11 @@
 /* Built against LTTng-UST and against Lookback, as C and as C++. */
-#define LTTNG_UST_TRACEPOINT_DEFINE
-#include "classic.h"
-#include "modern.h"
-
 #include <lttng/tracef.h>
 #include <lttng/tracelog.h>
 #include <stdarg.h>
+
+#define LTTNG_UST_TRACEPOINT_DEFINE
+#include "classic.h"
+#include "modern.h"
 
 __attribute__((format(printf, 1, 2))) static void forward(const char* format, ...) {
   va_list arguments;
