@@ -34,7 +34,8 @@ add_subdirectory(compat/lttng)
 
 if(LOOKBACK_BUILD_TOOLS)
   include(cmake/Dependencies.cmake)
-  foreach(folder IN ITEMS filter model ctf export symbols tracers analysis preload capture report cli)
+  foreach(folder IN ITEMS filter model ctf foreign export symbols tracers analysis preload
+      capture report cli)
     add_subdirectory(src/${folder})
   endforeach()
   include(cmake/Reader.cmake)

@@ -24,6 +24,7 @@ endfunction()
 
 find_package(Threads REQUIRED)
 
+lookback_require(Babeltrace2 libbabeltrace2-dev)
 lookback_require(CLI11 libcli11-dev)
 lookback_require(Elfutils "libdw-dev;libelf-dev")
 lookback_require(fmt libfmt-dev)

@@ -3,7 +3,7 @@
 
 # shellcheck disable=SC2120  # further packages are optional
 install_build_packages() {
-  install_packages g++ cmake ninja-build \
+  install_packages g++ cmake ninja-build libbabeltrace2-dev \
     libcli11-dev libdw-dev libelf-dev libfmt-dev libxxhash-dev nlohmann-json3-dev \
     libprotozero-dev zlib1g-dev "$@"
 }

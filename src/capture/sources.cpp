@@ -11,12 +11,26 @@
 #include "ctf/folder.hpp"
 #include "ctf/reader.hpp"
 #include "ctf/sidecar.hpp"
+#include "foreign/traces.hpp"
 #include "os/error.hpp"
 
 namespace lookback::capture {
 namespace {
 
 namespace fs = std::filesystem;
+
+OpenedSource open_foreign(const fs::path& folder) {
+  const foreign::Traces traces = foreign::find_traces(folder);
+  if (traces.folders.empty()) {
+    throw Error(fmt::format(
+        "{} is not a Lookback trace{}", folder.string(),
+        traces.own.empty()
+            ? ", nor another tool's: there is no file named 'metadata' in it or below it"
+            : ", but holds some: name one, such as " + traces.own.front().string()));
+  }
+  foreign::OpenedTraces opened = foreign::open_traces(traces);
+  return {std::move(opened.records), std::move(opened.notes), std::move(opened.host)};
+}
 
 OpenedSource open_folder(const fs::path& folder) {
   if (!ctf::is_trace(folder)) {
@@ -26,7 +40,7 @@ OpenedSource open_folder(const fs::path& folder) {
                       "'LOOKBACK_DIR={0} lookback ps' lists",
                       folder.string()));
     }
-    return {ctf::open_trace(folder)};
+    return open_foreign(folder);
   }
   OpenedSource opened{ctf::open_trace(folder)};
   opened.host = ctf::host_of(folder);
@@ -57,7 +71,7 @@ Buffers open_file(const fs::path& path) {
     }
   }
   const fs::path folder = fs::absolute(path).parent_path();
-  if (ctf::is_trace(folder)) {
+  if (std::error_code error; ctf::is_trace(folder) || fs::exists(folder / "metadata", error)) {
     throw Error(fmt::format("{} is one file of a trace: name its folder, {}", path.string(),
                             folder.string()));
   }

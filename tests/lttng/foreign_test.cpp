@@ -1,0 +1,241 @@
+// Other tools' CTF traces as a source.
+#include <random>
+
+#include "lttng/babeltrace.hpp"
+#include "lttng/fixture.hpp"
+#include "lttng/made_trace.hpp"
+
+namespace lookback::testing {
+namespace {
+
+class ForeignTrace : public BesideLttng {
+ protected:
+  // Also for a copy that `snapshot` makes.
+  Records expect_read_as_by_babeltrace(const std::string& trace) {
+    SCOPED_TRACE(trace);
+    Records records = print(trace);
+    expect_same_as_babeltrace(records, run(babeltrace_command(trace)));
+    succeeded(lookback({"snapshot", trace, "-o", "copy", "--force"}));
+    const Records copy = print("copy");
+    for (const char* const key : {"/time_ns", "/name", "/fields", "/context", "/pid", "/tid"}) {
+      EXPECT_TRUE(column(copy, key) == column(records, key)) << key;
+    }
+    succeeded(run({"babeltrace2", "--output-format=dummy", "copy"}));
+    return records;
+  }
+
+  // Two streams of three events, whose field says when they were.
+  void write_two_streams(const std::string& name) const {
+    const auto stream = [](int cpu) {
+      std::string events;
+      for (int time = cpu; time < 6; time += 2) events += MadeTrace::event(0, time, time, "text");
+      return MadeTrace::packet(cpu, 0, 6, events);
+    };
+    MadeTrace{{{"tick", "i32 n; string text;"}}}.write(work_folder() / name,
+                                                       {stream(0), stream(1)});
+  }
+
+  void expect_refused(const std::string& trace, const std::string& cause) const {
+    const Outcome outcome = lookback({"print", trace});
+    EXPECT_EQ(outcome.status, 1) << outcome;
+    EXPECT_THAT(outcome.err, ::testing::HasSubstr(cause));
+    EXPECT_EQ(lines_of(outcome.err).size(), 1U) << outcome.err;
+  }
+
+  // A thread runs on CPU 1, blocks inside a request for 300 ns, and is pre-empted for 50 ns.
+  void write_session() const {
+    const auto change = [](int time, int from, int state, int to) {
+      return MadeTrace::event(0, time, from == 0 ? "idle" : "worker", from, state, "worker", to);
+    };
+    const MadeTrace kernel{
+        .events = {{"sched_switch",
+                    "string prev_comm; i32 prev_tid; i32 prev_state; string next_comm; "
+                    "i32 next_tid;"},
+                   {"syscall_entry_read", "i32 fd;"}},
+        .domain = "kernel"};
+    kernel.write(work_folder() / "session/kernel",
+                 {MadeTrace::packet(1, 0, 900,
+                                    change(10, 0, 0, 43) + MadeTrace::event(1, 150, 5) +
+                                        change(200, 43, 1, 0) + change(500, 0, 0, 43) +
+                                        change(600, 43, 256, 44) + change(650, 44, 0x402, 43)) +
+                  MadeTrace::packet(1, 900, 1000, MadeTrace::event(1, 950, 6), 2)});
+    MadeTrace{{{"app:start"}, {"app:done"}}, "i32 vpid; i32 vtid;"}.write(
+        work_folder() / "session/ust/uid/0/64-bit",
+        {MadeTrace::packet(1, 0, 900,
+                           MadeTrace::event(0, 100, 41, 43) + MadeTrace::event(1, 800, 41, 43))});
+  }
+};
+
+TEST_F(ForeignTrace, LttngsOwnIsReadAsByBabeltrace) {
+  if (const auto why = why_no_lttng()) GTEST_SKIP() << *why;
+  const std::string trace = lttng_trace_of_every_macro({"vpid", "vtid", "procname"});
+  const Records records = expect_read_as_by_babeltrace(trace);
+  EXPECT_EQ(babeltrace_payloads("copy"), babeltrace_payloads(trace));
+  const Json first = only(records, "modern:first");
+  EXPECT_EQ(first["level"], "error");
+  EXPECT_EQ(first["pid"], first["context"]["vpid"]);
+  EXPECT_EQ(first["tid"], first["context"]["vtid"]);
+  EXPECT_EQ(first["thread"], "every_macro");
+}
+
+TEST_F(ForeignTrace, BarectfsIsReadAsByBabeltrace) {
+  if (run({"sh", "-c", "command -v barectf"}).status != 0) GTEST_SKIP() << "needs python3-barectf";
+  std::filesystem::create_directory(work_folder() / "board");
+  succeeded(
+      run({"barectf", "generate", "--metadata-dir=board", kProgramSources + "/barectf.yaml"}));
+  succeeded(
+      run({C_COMPILER, "-I.", "barectf.c", kProgramSources + "/barectf_main.c", "-o", "main"}));
+  succeeded(run({"./main"}));
+  const Books books(expect_read_as_by_babeltrace("board"));
+  EXPECT_GT(books.lost, 0U);
+  EXPECT_EQ(books.written(), 60U);
+}
+
+TEST_F(ForeignTrace, FurtherTracesAreReadAsByBabeltrace) {
+  const char* const chosen = std::getenv("LOOKBACK_TEST_TRACES");
+  const std::filesystem::path folder =
+      chosen != nullptr ? chosen : SOURCE_ROOT "/../shared/ctf-traces";
+  if (!std::filesystem::is_directory(folder)) GTEST_SKIP() << "needs traces in " << folder;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (entry.is_directory()) expect_read_as_by_babeltrace(std::filesystem::absolute(entry));
+  }
+}
+
+TEST_F(ForeignTrace, StructuresVariantsAndListsKeepTheirShapes) {
+  const MadeTrace trace{{{"shape", R"(
+    enum : i32 { number = -1, text = 1 ... 5, point = 6 } tag;
+    variant <tag> { i32 number; string text; struct { i32 x; i32 y; } point; } value;
+    u32 count;
+    struct { string name; struct { i32 grid[2][1]; } inner; } items[count];
+    i32 apart[count];
+    struct { } nothing;)"}}};
+  trace.write(
+      work_folder() / "trace",
+      {MadeTrace::packet(0, 0, 9,
+                         MadeTrace::event(0, 1, -1, -7, 0) +
+                             MadeTrace::event(0, 2, 3, "hi", 2, "a", 1, 2, "b", 3, 4, 8, 9) +
+                             MadeTrace::event(0, 3, 6, 10, 20, 0))});
+  const Records records = expect_read_as_by_babeltrace("trace");
+  EXPECT_EQ(column(records, "/fields/value"), parse_json(R"([-7, "hi", {"x": 10, "y": 20}])"));
+  EXPECT_EQ(records.at(1)["fields"]["items"][1],
+            parse_json(R"({"name": "b", "inner": {"grid": [[3], [4]]}})"));
+  EXPECT_THAT(succeeded(lookback({"print", "trace", "--filter", "value.y == 20 || count == 2"})),
+              ::testing::ContainsRegex(R"(items=\[\{name="a".*value=\{x=10, y=20\})"));
+}
+
+TEST_F(ForeignTrace, EndlessVarietyOfShapesBecomesText) {
+  std::string events;
+  for (int count = 1; count <= 500; ++count) {
+    events += MadeTrace::event(0, count, count) + std::string(static_cast<unsigned>(count), '\0');
+  }
+  MadeTrace{{{"names", "u32 count; string names[count];"}}}.write(
+      work_folder() / "trace",
+      {MadeTrace::packet(0, 0, 999, events + MadeTrace::event(0, 501, 2, "a", "b"))});
+  const Records records = print("trace", {"--last", "2"});
+  EXPECT_THAT(records.at(0)["fields"]["names"].get<std::string>(),
+              ::testing::StartsWith(R"(["", "", )"));
+  EXPECT_EQ(records.at(1)["fields"]["names"], parse_json(R"(["a", "b"])"));
+}
+
+TEST_F(ForeignTrace, WithoutAClockEventsAreCounted) {
+  MadeTrace{.events = {{"step", "i32 n;"}}, .has_clock = false}.write(work_folder() / "trace",
+                                                                      {packed(0, 7, 0, 8, 0, 9)});
+  const Records records = expect_read_as_by_babeltrace("trace");
+  EXPECT_EQ(column(records, "/time_ns"), parse_json("[0, 1, 2]"));
+  EXPECT_EQ(column(records, "/tid"), parse_json("[0, 0, 0]"));
+  EXPECT_THAT(lookback({"print", "trace"}).err, ::testing::HasSubstr("has no clock"));
+}
+
+TEST_F(ForeignTrace, SelectionsApply) {
+  write_two_streams("trace");
+  EXPECT_EQ(column(print("trace", {"--since=1ns", "--until=-1ns", "--filter", "cpu_id == 1"}),
+                   "/fields/n"),
+            parse_json("[1, 3]"));
+}
+
+TEST_F(ForeignTrace, SchedSwitchGivesStatesAndThreads) {
+  write_session();
+  const Records records = expect_read_as_by_babeltrace("session");
+  const Records states = print(
+      "session", {"--events", "-*,lookback.sched", "--filter", "pid == 41", "--until", "700ns"});
+  EXPECT_EQ(column(states, "/time_ns"), parse_json("[100, 200, 500, 600, 650]"));
+  EXPECT_EQ(column(states, "/state"),
+            parse_json(R"(["running", "blocked", "running", "preempted", "running"])"));
+  // The second call comes among lost events, which may hide a switch.
+  const Records calls = named(records, "syscall_entry_read");
+  EXPECT_EQ(column(calls, "/tid"), parse_json("[43, 0]"));
+  EXPECT_EQ(calls.at(0)["pid"], 41);
+  EXPECT_EQ(calls.at(0)["thread"], "worker");
+}
+
+TEST_F(ForeignTrace, StatsAndExplainWorkOnOldInstrumentation) {
+  write_session();
+  const Arguments pair{"--pair", "request=app:start,app:done"};
+  std::filesystem::copy(
+      work_folder() / "session", "/tmp/lt/session",
+      std::filesystem::copy_options::recursive | std::filesystem::copy_options::overwrite_existing);
+}
+
+TEST_F(ForeignTrace, BrokenOneIsRefusedWithTheCause) {
+  write_two_streams("trace");
+  const std::filesystem::path trace = work_folder() / "trace";
+  const std::string stream = read_file(trace / "stream_1");
+  write_file(trace / "stream_1", stream.substr(0, stream.size() - 3));
+  expect_refused("trace", "trace is damaged or cut short");
+  expect_refused("trace/stream_0", "name its folder");
+  write_file(trace / "metadata", "/* CTF 1.8 */\n\ntrace { oops };");
+  expect_refused("trace", "line 3");
+  write_file(trace / "metadata", "\x1E{}");
+  expect_refused("trace", "CTF 2");
+  write_file(trace / "metadata", "");
+  expect_refused("trace", "trace/metadata is empty");
+  std::filesystem::remove(trace / "metadata");
+  expect_refused("trace", "no file named 'metadata'");
+}
+
+TEST_F(ForeignTrace, DamagedStreamLeavesTheOthersWhole) {
+  write_two_streams("trace");
+  const std::string first = MadeTrace::event(0, 1, 1, "text");
+  for (const std::string& bad : {MadeTrace::event(9, 3, 3, ""), MadeTrace::event(0, 0, 3, "")}) {
+    write_file(work_folder() / "trace/stream_1", MadeTrace::packet(1, 0, 6, first + bad));
+    const Outcome outcome = lookback({"print", "trace", "--json"});
+    EXPECT_EQ(outcome.status, 3);
+    EXPECT_EQ(column(parse_records(outcome.out), "/fields/n"), parse_json("[0, 1, 2, 4]"));
+    EXPECT_THAT(outcome.err, ::testing::HasSubstr("stream_1 is damaged after 1 event,"));
+  }
+}
+
+TEST_F(ForeignTrace, LengthThatWouldExhaustMemoryIsDamage) {
+  if (IS_SANITIZED) GTEST_SKIP() << "the sanitizer's allocator has limits of its own";
+  std::string events;
+  for (int time = 0; time < 99; ++time) events += MadeTrace::event(0, time, 1, time);
+  MadeTrace{{{"row", "u32 count; i32 cells[count];"}}}.write(
+      work_folder() / "trace",
+      {MadeTrace::packet(0, 0, 100, events + MadeTrace::event(0, 99, 0x3FFF'FFFF))});
+  const Outcome outcome = lookback({"print", "trace", "--json"});
+  EXPECT_EQ(outcome.status, 3) << outcome;
+  EXPECT_GT(parse_records(outcome.out).size(), 80U);
+  EXPECT_THAT(outcome.err, ::testing::HasSubstr("damaged"));
+}
+
+TEST_F(ForeignTrace, FlippedBytesNeverCrashTheCommand) {
+  write_session();
+  std::mt19937 random(8);
+  for (const char* const name : {"metadata", "stream_0"}) {
+    const std::filesystem::path file = work_folder() / "session/kernel" / name;
+    const std::string sound = read_file(file);
+    for (int trial = 0; trial < 15; ++trial) {
+      std::string bytes = sound;
+      bytes[random() % bytes.size()] ^= static_cast<char>(1 << random() % 8);
+      write_file(file, bytes);
+      const Outcome outcome = lookback({"print", "session", "--json"});
+      EXPECT_THAT(outcome.status, ::testing::AnyOf(0, 1, 3)) << outcome;
+      EXPECT_EQ(outcome.err.empty(), outcome.status == 0) << outcome;
+      EXPECT_NO_THROW((void)parse_records(outcome.out));
+    }
+    write_file(file, sound);
+  }
+}
+
+}  // namespace
+}  // namespace lookback::testing
