@@ -17,6 +17,8 @@ lookback_add_bench_program(floor)
 lookback_add_bench_program(lookback lookback::lookback)
 lookback_add_bench_program(profiled)
 target_compile_options(bench_profiled PRIVATE -g)
+lookback_add_bench_program(compat lookback::lttng)
+target_include_directories(bench_compat SYSTEM PRIVATE programs)
 
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)

@@ -55,6 +55,17 @@ def all_rows(trials: Trials) -> list[Row]:
         cost("shared", over_floor("shared lane, uncontended", 1.5), "event", lanes="cpu"),
         cost("contended", over_floor("one lane, two threads"), "event", threads=2, lanes="global"),
         Row(
+            "compat",
+            [
+                over_floor("LTTng's tracepoint source (u32, u64)", 1.3),
+                Line("  beside LTTng-UST", "ns", "LTTng", at_most=0.125),
+            ],
+            {
+                "Lookback": partial(trials.lookback_cost, "event", 1, {}, True, "compat"),
+                **{tool: partial(trials.cost, tool, "event", 1) for tool in ("floor", "LTTng")},
+            },
+        ),
+        Row(
             "filter",
             [Line("event rejected by a filter", "ns", RECORDED, at_most=1)],
             {

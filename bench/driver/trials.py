@@ -47,15 +47,20 @@ class Trials:
             return {"ns": float(program("cost", shape, threads).output())}
 
     def lookback_cost(
-        self, shape: str, threads: int, settings: Mapping[str, str], recorded: bool
+        self,
+        shape: str,
+        threads: int,
+        settings: Mapping[str, str],
+        recorded: bool,
+        tool: str = "Lookback",
     ) -> Sample:
-        program = self.workspace.program("Lookback")("cost", shape, threads)
+        program = self.workspace.program(tool)("cost", shape, threads)
         with program.with_environment({**settings, "LOOKBACK_KEEP": "always"}).start() as process:
             cost = float(read_line(process, program))
             process.wait()
         try:
             last = self.workspace.lookback("print", f"pid:{process.pid}", "--json", "--last", 100)
-            if ('"name":"bench.' in last.output()) != recorded:
+            if ('"name":"bench' in last.output()) != recorded:
                 raise MeasurementError("nothing was recorded" if recorded else "it was recorded")
         finally:
             for buffer in self.workspace.buffers.iterdir():

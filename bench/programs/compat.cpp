@@ -1,0 +1,2 @@
+// LTTng-UST's program, unchanged, built against Lookback's headers.
+#include "lttng.cpp"
