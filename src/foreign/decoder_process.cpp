@@ -71,6 +71,7 @@ void set_limits() {
   reset_signals();
   set_limits();
   setenv("LIBBABELTRACE2_DISABLE_PYTHON_PLUGINS", "1", 1);
+  setenv("BABELTRACE_PLUGIN_CTF_METADATA_LOG_LEVEL", "E", 1);  // for the line of a syntax error
   try {
     decode(folders, outbox);
   } catch (const Error& error) {

@@ -21,7 +21,7 @@ endfunction()
 
 add_library(lttng_providers STATIC programs/classic.c programs/modern.c)
 lookback_use_providers(lttng_providers lookback::lttng)
-add_executable(lttng_every_macro programs/every_macro.c)
+add_executable(lttng_every_macro programs/every_macro.c programs/messages.c)
 lookback_use_providers(lttng_every_macro lttng_providers lookback::lttng)
 
 add_library(lttng_modern SHARED programs/modern.c)

@@ -172,18 +172,16 @@ TEST_F(LttngSource, CppWithLinkTimeOptimisationGivesTheSameEvents) {
   if (IS_SANITIZED) GTEST_SKIP() << "builds a program without the sanitizer";
   compile({CXX_COMPILER, "-xc++", "-std=c++11", "-O1", "-flto", "-Wall", "-Wextra", "-Werror",
            "-Wl,--gc-sections", "-I" + kProgramSources, kProgramSources + "/every_macro.c",
-           kProgramSources + "/classic.c", kProgramSources + "/modern.c", "-o", "cpp"});
-  const auto fields_from = [this](const std::string& program) {
-    Json all = column(recorded({program}), "/fields");
-    for (Json& fields : all) fields.erase("file");  // as the compiler was given it
-    return all;
-  };
-  EXPECT_EQ(fields_from("./cpp"), fields_from(kEveryMacro));
+           kProgramSources + "/messages.c", kProgramSources + "/classic.c",
+           kProgramSources + "/modern.c", "-o", "cpp"});
+  const Json from_c = column(recorded({kEveryMacro}), "/fields");
+  EXPECT_EQ(column(recorded({"./cpp"}), "/fields"), from_c);
 }
 
 TEST_F(LttngSource, DisabledBuildNeedsNoLibrary) {
   compile({C_COMPILER, "-DLOOKBACK_DISABLE", "-Wall", "-Wextra", "-Werror", "-I" + kProgramSources,
-           kProgramSources + "/every_macro.c", kProgramSources + "/modern.c", "-o", "plain"});
+           kProgramSources + "/every_macro.c", kProgramSources + "/messages.c",
+           kProgramSources + "/modern.c", "-o", "plain"});
   EXPECT_THAT(succeeded(run({"readelf", "--dynamic", "plain"})), Not(HasSubstr("[liblookback")));
   succeeded(run({"./plain"}));
 }

@@ -28,8 +28,8 @@ std::string BesideLttng::lttng_trace_of_every_macro(const Arguments& contexts) {
   const std::string home = lttng_home_.path();
   const std::string program = home + "/every_macro";
   succeeded(run({C_COMPILER, "-I" + kProgramSources, kProgramSources + "/every_macro.c",
-                 kProgramSources + "/classic.c", kProgramSources + "/modern.c", "-o", program,
-                 "-llttng-ust", "-ldl"}));
+                 kProgramSources + "/messages.c", kProgramSources + "/classic.c",
+                 kProgramSources + "/modern.c", "-o", program, "-llttng-ust", "-ldl"}));
   std::filesystem::permissions(program, std::filesystem::perms{0755});
 
   // Root's daemon would be the system's.

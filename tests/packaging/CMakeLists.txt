@@ -21,6 +21,7 @@ foreach(name IN ITEMS
     PkgConfigServesCpp17
     PkgConfigServesCStatically
     PkgConfigServesTheReader
+    LttngSourceBuildsThroughPkgConfigAndFindPackage
     FetchContentGivesCpp17TheStaticLibraryAlone
     FetchContentGivesCTheStaticLibraryAlone
     AddSubdirectoryFollowsBuildSharedLibs

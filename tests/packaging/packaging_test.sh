@@ -138,6 +138,19 @@ PkgConfigServesTheReader() {
   expect_equal "$(./read)" consumer.hello
 }
 
+LttngSourceBuildsThroughPkgConfigAndFindPackage() {
+  local programs=$source_dir/tests/lttng/programs program
+  compile_with_pkg_config lookback-lttng "$CC" -I"$programs" \
+    "$programs"/{every_macro,messages,classic,modern}.c -o every_macro
+  build_consumer "$prefix" -DLANGUAGE=C -DLTTNG_PROGRAMS="$programs"
+  for program in ./every_macro consumer/every_macro; do
+    [[ $(needed_by "$program") != *lttng* ]] || fail "$program is linked with LTTng"
+    run_and_keep_buffer "$program"
+    expect_equal "$("$prefix/bin/lookback" print "pid:$pid" --events '*:first' --json | wc -l)" 2
+  done
+  [[ ! -e $prefix/include/lttng ]] || fail "the headers would shadow LTTng's for everyone"
+}
+
 FetchContentGivesCpp17TheStaticLibraryAlone() {
   make_repository
   expect_library_alone liblookback.a -DLANGUAGE=CXX -DGIT_URL="file://$scratch/repository"

@@ -1,21 +1,9 @@
 /* Built against LTTng-UST and against Lookback, as C and as C++. */
-#include <lttng/tracef.h>
-#include <lttng/tracelog.h>
-#include <stdarg.h>
-
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "classic.h"
 #include "modern.h"
 
-__attribute__((format(printf, 1, 2))) static void forward(const char* format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  lttng_ust_vtracef(format, arguments);
-  va_end(arguments);
-  va_start(arguments, format);
-  lttng_ust_vtracelog(LTTNG_UST_TRACEPOINT_LOGLEVEL_DEBUG_UNIT, format, arguments);
-  va_end(arguments);
-}
+void write_messages(void);
 
 int main(void) {
   static const int16_t numbers[] = {1, -2, 0x1234};
@@ -31,11 +19,6 @@ int main(void) {
   tracepoint(classic, first, 3, true);
   if (tracepoint_enabled(classic, second)) do_tracepoint(classic, second, 4, false);
 
-  lttng_ust_tracef("%d of %s", 1, "two");
-  tracef("no arguments");
-  lttng_ust_tracef("%2000d", 7);
-  lttng_ust_tracelog(LTTNG_UST_TRACEPOINT_LOGLEVEL_ERR, "%.1f", 2.5);
-  tracelog(LTTNG_UST_TRACEPOINT_LOGLEVEL_INFO, "old");
-  forward("%x", 255);
+  write_messages();
   return 0;
 }
