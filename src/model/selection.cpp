@@ -28,7 +28,7 @@ class Selector final : public SelectedSource {
         until_(time_of(selection.until, Time::max())),
         is_empty_(selection.events.empty() && selection.filter.empty() &&
                   selection.channel.empty() && !selection.since && !selection.until &&
-                  !selection.last) {
+                  !selection.last && selection.pairs.empty()) {
     if (selection.last) {
       last_.emplace(*selection.last);
     }
