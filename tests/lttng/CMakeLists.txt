@@ -1,7 +1,7 @@
 lookback_add_test(lttng
   SOURCES babeltrace.cpp compat_test.cpp examples_test.cpp fixture.cpp foreign_test.cpp
     pairs_test.cpp
-  LINKS lookback_test_support)
+  LINKS lookback_test_support lookback_capture)
 set_target_properties(lttng_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(lttng_test PRIVATE -O0)
 target_compile_definitions(lttng_test PRIVATE

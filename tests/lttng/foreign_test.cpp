@@ -1,5 +1,9 @@
 // Other tools' CTF traces as a source.
+#include <sys/wait.h>
+
 #include <random>
+
+#include <lookback/reader.hpp>
 
 #include "lttng/babeltrace.hpp"
 #include "lttng/fixture.hpp"
@@ -193,6 +197,33 @@ TEST_F(ForeignTrace, StatsAndExplainWorkOnOldInstrumentation) {
   EXPECT_EQ(states["running_ns"], 350);
   EXPECT_EQ(states["blocked_ns"], 300);
   EXPECT_EQ(states["preempted_ns"], 50);
+}
+
+TEST_F(ForeignTrace, ExportAndReportTakeIt) {
+  write_session();
+  const auto written = [this](const Arguments& verb) {
+    succeeded(lookback(join(verb, {"session", "--pair", "request=app:start,app:done"})));
+    return read_file(work_folder() / verb.back());
+  };
+  const Json chrome = parse_json(written({"export", "--format", "chrome", "-o", "out.json"}));
+  const Records spans = named(chrome.at("traceEvents"), "request");
+  ASSERT_FALSE(spans.empty());
+  EXPECT_EQ(spans[0]["tid"], 43);
+  EXPECT_THAT(written({"export", "--format", "perfetto", "-o", "out.pftrace"}),
+              ::testing::HasSubstr("syscall_entry_read"));
+  EXPECT_THAT(written({"report", "-o", "out.html"}), ::testing::HasSubstr("</html>"));
+}
+
+TEST_F(ForeignTrace, ReaderLibraryTakesItAndLeavesNoChild) {
+  write_session();
+  {
+    Reader reader = Reader::open((work_folder() / "session").string(),
+                                 {.filter = "duration > 0ns", .pair = {"app:start,app:done"}});
+    const Record* const end = reader.next();
+    ASSERT_NE(end, nullptr);
+    EXPECT_EQ(end->duration, Duration(700));
+  }
+  EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1);
 }
 
 TEST_F(ForeignTrace, BrokenOneIsRefusedWithTheCause) {
