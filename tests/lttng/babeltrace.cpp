@@ -19,7 +19,7 @@ class PrintedLine {
       const std::int64_t seconds = std::stoll(take_until("."));
       if (seconds * 1'000'000'000 + std::stoll(take_until("] ")) != record["time_ns"]) return false;
     }
-    if (take_until(": ") != record["name"]) return false;
+    if (take_until(": ") != record.value("name", "")) return false;
     std::size_t contexts = 0;
     const Json context = record.value("context", Json::object());
     while (!rest_.empty()) {

@@ -12,6 +12,7 @@ using ::testing::Not;
 const std::string kEveryMacro = PROGRAMS "/lttng_every_macro";
 const std::string kShop = PROGRAMS "/lttng_shop";
 const std::string kLate = PROGRAMS "/lttng_late";
+const std::string kLatePlugin = PROGRAMS "/liblttng_late_plugin.so";
 const std::string kModernProvider = PROGRAMS "/liblttng_modern.so";
 
 class LttngSource : public BesideLttng {
@@ -147,8 +148,8 @@ TEST_F(LttngSource, ProviderIsLoadedAndUnloadedAtRunTime) {
 }
 
 TEST_F(LttngSource, PluginFindsAProviderThatCameFirst) {
-  const Records records = recorded(
-      {kLate, '+' + kModernProvider, "+" PROGRAMS "/liblttng_late_plugin.so", "?", "-", "5"});
+  const Records records =
+      recorded({kLate, '+' + kModernProvider, '+' + kLatePlugin, "?", "-", "5"});
   EXPECT_EQ(names_of(records), (Arguments{"modern:second", "modern:first"}));
 }
 

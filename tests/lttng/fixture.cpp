@@ -83,10 +83,11 @@ std::vector<std::string> BesideLttng::babeltrace_payloads(const std::string& tra
 }
 
 void BesideLttng::compile(const Arguments& command) const {
-  succeeded(
-      run(join(command, {"-I" SOURCE_ROOT "/compat/lttng/include", "-I" SOURCE_ROOT "/include",
-                         "-L" LIBRARY_FOLDER, "-Wl,-rpath," LIBRARY_FOLDER, "-Wl,--as-needed",
-                         "-llookback", "-ldl"})));
+  const std::string root = SOURCE_ROOT;
+  const std::string library = LIBRARY_FOLDER;
+  succeeded(run(join(
+      command, {"-I" + root + "/compat/lttng/include", "-I" + root + "/include", "-L" + library,
+                "-Wl,-rpath," + library, "-Wl,--as-needed", "-llookback", "-ldl"})));
 }
 
 }  // namespace lookback::testing
