@@ -148,15 +148,15 @@ class EventPairer::State {
  public:
   explicit State(std::vector<EventPair> pairs) : pairs_(std::move(pairs)) {}
 
-  const Record& convert(const Record& record) {
+  const Record* convert(const Record& record) {
     if (record.type->kind == Kind::lost && !is_from_kernel(record)) {
       nesting_.note_loss(record);
       edge_ = record;
       durations_.observe(edge_);
     }
-    if (record.type->kind != Kind::event) return record;
+    if (record.type->kind != Kind::event) return &record;
     const Role& role = role_of(*record.type);
-    if (role.type == nullptr) return record;
+    if (role.type == nullptr) return &record;
     edge_ = record;
     edge_.type = role.type;
     if (role.type->pairing == Pairing::id) {
@@ -166,7 +166,7 @@ class EventPairer::State {
       edge_.span = role.type->kind == Kind::begin ? nesting_.begin(edge_) : nesting_.end(edge_);
     }
     durations_.observe(edge_);
-    return edge_;
+    return &edge_;
   }
 
  private:
@@ -219,7 +219,7 @@ EventPairer::EventPairer(EventPairer&& other) noexcept = default;
 EventPairer& EventPairer::operator=(EventPairer&& other) noexcept = default;
 EventPairer::~EventPairer() = default;
 
-const Record& EventPairer::convert(const Record& record) { return state_->convert(record); }
+const Record& EventPairer::convert(const Record& record) { return *state_->convert(record); }
 
 std::unique_ptr<Source> pair_events(std::unique_ptr<Source> source, std::vector<EventPair> pairs) {
   if (pairs.empty()) return source;
