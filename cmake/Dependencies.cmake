@@ -32,6 +32,7 @@ lookback_require(nlohmann_json nlohmann-json3-dev)
 lookback_require(protozero libprotozero-dev)
 lookback_require(xxHash libxxhash-dev)
 lookback_require(ZLIB zlib1g-dev)
+lookback_require(Zydis libzydis-dev)
 lookback_stop_if_missing("the lookback command"
   "To build the recording library alone, pass -DLOOKBACK_BUILD_TOOLS=OFF.")
 

@@ -1,7 +1,7 @@
 # The reader's parts as one shared library. Their dependencies stay private, so that
 # find_package(lookback) asks for no other package.
 set(parts lookback_capture lookback_ctf lookback_foreign lookback_model lookback_filter
-  lookback_symbols lookback_tracers)
+  lookback_symbols lookback_tracers lookback_branches)
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 set(exports ${CMAKE_CURRENT_LIST_DIR}/reader.map)
 

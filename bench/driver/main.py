@@ -11,6 +11,7 @@ from pathlib import Path
 import lttng
 import profiler
 import report
+from code_tracing import why_uftrace_is_missing
 from processes import MeasurementError
 from report import Outcome
 from rows import Row, all_rows
@@ -54,6 +55,7 @@ def missing_peers(workspace: Workspace, wanted: bool) -> dict[str, str]:
         "Quill": None if workspace.has_program("Quill") else no_quill,
         "babeltrace2": None if shutil.which("babeltrace2") else "install babeltrace2",
         profiler.PERF: profiler.why_perf_is_missing(),
+        "uftrace": why_uftrace_is_missing(),
     }
     return {peer: why or "--no-peers" for peer, why in reasons.items() if why or not wanted}
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from code_tracing import CodeTrials
 from report_page import report_trial
 from stats import stats_trial
 from trials import MILLION, Sample, Trials
@@ -45,6 +46,7 @@ def all_rows(trials: Trials) -> list[Row]:
     def over_floor(title: str, at_most: float | None = None) -> Line:
         return Line(title, "ns", "floor", at_most)
 
+    code = CodeTrials(trials.workspace)
     to_disk = f"{trials.sizes.disk_events / MILLION:g} M events to disk, none lost"
     return [
         cost("event", over_floor("event (u32, u64), one thread", 1.15), "event"),
@@ -72,6 +74,30 @@ def all_rows(trials: Trials) -> list[Row]:
                 "Lookback": trials.rejected_cost,
                 RECORDED: partial(trials.lookback_cost, "event", 1, {}, True),
             },
+        ),
+        Row(
+            "block",
+            [Line("compiled-in block", "ns", at_most=4), Line("  in the ring", "bytes", at_most=5)],
+            {"Lookback": code.block},
+            repetitions=3,
+        ),
+        Row(
+            "call",
+            [
+                over_floor("traced call, entry and exit", 2.2),
+                Line("  beside uftrace", "ns", "uftrace", at_most=0.25),
+            ],
+            {
+                "Lookback": code.call,
+                "floor": partial(trials.cost, "floor", "event", 1),
+                "uftrace": code.uftrace_call,
+            },
+        ),
+        Row(
+            "stepping",
+            [Line("stepped branches", "k/s")],
+            {"Lookback": code.stepping},
+            repetitions=3,
         ),
         Row(
             "start",

@@ -1,5 +1,5 @@
 // Handles to tracers, which fill a buffer with what a thread, a process or a CPU does. Part of the
-// reader library (C++20). See docs/profiling.md.
+// reader library (C++20). See docs/profiling.md and docs/branches.md.
 //
 //   lookback::Tracer tracer = lookback::request_sampling(lookback::TracerTarget::thread(gettid()));
 //   work();
@@ -10,8 +10,10 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
+#include <lookback/branch.hpp>
 #include <lookback/record.hpp>
 
 namespace lookback {
@@ -29,6 +31,9 @@ struct TracerTarget {
   int id = 0;
 };
 
+// Of Kind::branch: it went from `ip` to `address`, and `value` is a BranchKind.
+// Of Kind::sched: `value` is 0 if the thread now runs, 1 if it is pre-empted and 2 if it is
+// blocked.
 struct TracerRecord {
   std::int64_t time_ns = 0;   // of CLOCK_MONOTONIC
   std::uint64_t ip = 0;       // the instruction
@@ -129,6 +134,28 @@ class Tracer {
 // the kernel refuses, or if this process already has a sampling tracer on the same target, or has
 // one on a CPU and asks for a thread or a process, or the other way round.
 Tracer request_sampling(TracerTarget target, const SamplingOptions& options = {},
+                        TracerBuffer buffer = {});
+
+enum class BranchSource : std::uint8_t {
+  automatic,  // the first of the next three that the target and the machine allow
+  compiled,   // the blocks of a program built with -fsanitize-coverage=trace-pc
+  hardware,   // Intel's branch trace store
+  stepping,   // ptrace, from a helper process; x86-64 only
+  sampled,    // only the last few branches before each sample of cycles, from the CPU's records
+};
+
+struct BranchOptions {
+  BranchSource source = BranchSource::automatic;
+  std::string within{};      // step only inside this function and what it calls
+  std::uint64_t period = 0;  // of BranchSource::sampled, in cycles; 0 as suits the counter
+};
+
+// The source that request_branches() would use.
+BranchSource branch_source_for(TracerTarget target, const BranchOptions& options = {});
+
+// Starts tracing the branches of user-space code, with records of Kind::sched among them. Throws as
+// request_sampling() does. A process can't step itself.
+Tracer request_branches(TracerTarget target, const BranchOptions& options = {},
                         TracerBuffer buffer = {});
 
 }  // namespace lookback

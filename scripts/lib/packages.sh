@@ -5,13 +5,13 @@
 install_build_packages() {
   install_packages g++ cmake ninja-build libbabeltrace2-dev \
     libcli11-dev libdw-dev libelf-dev libfmt-dev libxxhash-dev nlohmann-json3-dev \
-    libprotozero-dev zlib1g-dev "$@"
+    libprotozero-dev libzydis-dev zlib1g-dev "$@"
 }
 
 # shellcheck disable=SC2120  # further packages are optional
 install_test_packages() {
   local packages=(libgtest-dev libgmock-dev librapidcheck-dev babeltrace2 spin clang valgrind gdb
-    lttng-tools liblttng-ust-dev python3-barectf
+    lttng-tools liblttng-ust-dev python3-barectf uftrace
     strace python3 qemu-user git make pkg-config protobuf-compiler golang-github-google-pprof-dev)
   # Ubuntu 22.04 ships the sanitizer runtimes with Clang itself.
   grep -qsx VERSION_CODENAME=jammy /etc/os-release || packages+=(libclang-rt-dev)

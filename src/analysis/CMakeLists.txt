@@ -1,5 +1,5 @@
 lookback_add_part(analysis
-  SOURCES profile.cpp span_scope.cpp tables.cpp
+  SOURCES flow.cpp profile.cpp span_scope.cpp tables.cpp
   LINKS lookback_model fmt::fmt)
 
 lookback_add_part(answers

@@ -6,5 +6,5 @@ lookback_add_part(capture
     sources.cpp live_stream.cpp readiness.cpp stored_stream.cpp types.cpp watcher.cpp wording.cpp
     source_set.cpp
   LINKS lookback_ctf lookback_foreign lookback_model lookback_filter Threads::Threads)
-target_sources(lookback_capture PRIVATE code_names.cpp)
+target_sources(lookback_capture PRIVATE blocks.cpp code_names.cpp)
 target_link_libraries(lookback_capture PRIVATE fmt::fmt lookback_symbols)

@@ -58,6 +58,24 @@ const Stack* CodeNames::stack_of(ByteView addresses, ByteView modules) {
   return entry->second;
 }
 
+CodeNames::Place CodeNames::block_at(std::string_view module, std::uint64_t offset) const {
+  const auto take_word = [&module] {
+    const std::string_view word = module.substr(0, module.find(' '));
+    module.remove_prefix(std::min(word.size() + 1, module.size()));
+    return std::string(word);
+  };
+  Place place{offset + std::strtoull(take_word().c_str(), nullptr, 16)};
+  symbols::FileIdentity file{.build_id = take_word(),
+                             .pid = buffer_ != nullptr ? buffer_->identity().pid : 0};
+  file.path = module;
+  if (file.path.empty()) return place;
+  const std::scoped_lock lock(shared_modules().mutex);
+  // The offset is where the hook returns to, which may be in the next line.
+  const auto frames = shared_modules().modules.find(file).frames_at(offset - 1);
+  place.frames.assign(frames.begin(), frames.end());
+  return place;
+}
+
 const Stack* CodeNames::look_up(ByteView addresses, ByteView modules) const {
   ring::Untrusted offsets(modules);
   offsets.take<std::uint32_t>();

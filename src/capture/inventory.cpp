@@ -33,7 +33,8 @@ std::vector<SiteInfo> sites_of(const Buffer& buffer) {
   for (std::uint32_t number = 0; number < catalog.type_count(); ++number) {
     const auto id = static_cast<ring::TypeId>(number);
     const auto entry = copy_type_entry(catalog, id);
-    const StoredType stored = entry ? parse_stored_type(*entry) : StoredType{};
+    StoredType stored = entry ? parse_stored_type(*entry) : StoredType{};
+    if (stored.blocks != nullptr) stored.type = stored.blocks;
     if (stored.type == nullptr ||
         (stored.type->kind == Kind::end && stored.type->pairing == Pairing::thread))
       continue;

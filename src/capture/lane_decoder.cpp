@@ -122,6 +122,7 @@ void LaneDecoder::close_gap(const ring::Owner& owner, ring::Nanos until, std::st
 // What lies before the owner took the lane was written by threads that are no longer known.
 void LaneDecoder::add_loss(const ring::Owner& owner, std::uint64_t position, std::uint64_t count,
                            std::string_view cause, ring::Nanos since, ring::Nanos until) {
+  blocks_.break_off();
   const std::uint64_t taken_at = owner.origin + owner.earlier;
   const std::uint64_t unknown =
       owner.tid == 0 ? count : std::min(count, taken_at - std::min(taken_at, position));
@@ -175,6 +176,8 @@ bool LaneDecoder::is_untimed(ring::TypeId type) {
   record_.span = stored.lead_size == 0   ? 0
                  : stored.lead_size == 4 ? ring::load<std::uint32_t>(values.data())
                                          : ring::load<std::uint64_t>(values.data());
+  if (stored.blocks != nullptr) [[unlikely]]
+    return build_branch(*stored.blocks);
   return decoded_.context_count == 0 || build_unusual();
 }
 
@@ -227,6 +230,12 @@ bool LaneDecoder::take_shared() {
   record_.seq =
       header.seq() != ring::SharedHeader::kUnnumbered ? std::optional(header.seq()) : std::nullopt;
   return build(header.time);
+}
+
+bool LaneDecoder::build_branch(const EventType& module) {
+  if (decoded_.context_count != 0 && !build_unusual()) return false;
+  blocks_.make_branch(record_, module, !is_shared(), provenance_->code);
+  return true;
 }
 
 bool LaneDecoder::build_unusual() {

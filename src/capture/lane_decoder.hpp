@@ -11,6 +11,7 @@
 
 #include <lookback/reader.hpp>
 
+#include "capture/blocks.hpp"
 #include "capture/books.hpp"
 #include "capture/buffer.hpp"
 #include "capture/code_names.hpp"
@@ -81,6 +82,7 @@ class LaneDecoder {
   bool is_untimed(ring::TypeId type);
   bool build(ring::Nanos time);
   bool build_unusual();
+  bool build_branch(const EventType& module);
   std::optional<std::size_t> measure(ring::TypeId type, ring::Bytes bytes);
   void give_up();
 
@@ -111,6 +113,7 @@ class LaneDecoder {
   Origin origin_;
   Record record_;
   std::vector<std::byte> context_;
+  BlockDecoder blocks_;
   ring::Nanos written_at_{};
 };
 

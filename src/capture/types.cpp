@@ -1,7 +1,11 @@
 #include "capture/types.hpp"
 
 #include <array>
+#include <utility>
 
+#include <lookback/detail/code.hpp>
+
+#include "model/branches.hpp"
 #include "model/payload.hpp"
 #include "ring/type_entry.hpp"
 
@@ -97,12 +101,16 @@ StoredType parse_stored_type(ByteView entry) {
   auto fields = view ? convert_fields(view->fields) : std::nullopt;
   if (!fields) return {};
   const Meaning meaning = kMeanings.at(view->kind);
+  const std::size_t value_size = fixed_size(*fields).value_or(0);
+  const bool is_block = meaning.kind == Kind::event && view->name == detail::code::kBranchName &&
+                        view->file.starts_with(detail::code::kBlocksFolder) &&
+                        (value_size == 4 || value_size == 8);
   EventType type{std::string(view->name),
                  meaning.kind,
                  view->level,
                  meaning.pairing,
                  meaning.syntax,
-                 std::string(meaning.kind == Kind::log ? view->format : ""),
+                 std::string(meaning.kind == Kind::log || is_block ? view->format : ""),
                  std::string(view->file),
                  view->line};
   type.fields = std::move(*fields);
@@ -111,6 +119,7 @@ StoredType parse_stored_type(ByteView entry) {
   StoredType stored{&intern(std::move(type)), ring::lead_size(view->kind)};
   if (const auto size = fixed_size(stored.type->fields))
     stored.fixed_size = stored.lead_size + *size;
+  if (is_block) stored.blocks = std::exchange(stored.type, &model::branch_type());
   stored.is_context = view->kind == LOOKBACK_DETAIL_CONTEXT;
   stored.lists_modules = stored.is_context && view->name == ring::kModulesContext;
   return stored;

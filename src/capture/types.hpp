@@ -23,6 +23,7 @@ struct StoredType {
   const EventType* type = nullptr;          // null if it is unknown or damaged
   std::uint32_t lead_size = 0;              // of a span's number or id
   std::optional<std::size_t> fixed_size{};  // the lead included
+  const EventType* blocks = nullptr;        // as it is stored, if `type` is that of branches
   bool is_context = false;
   bool lists_modules = false;  // it is ring::kModulesContext
 };

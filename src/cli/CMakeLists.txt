@@ -27,3 +27,8 @@ set_source_files_properties(addons.cpp PROPERTIES
 
 target_sources(lookback_cli PRIVATE report.cpp report_highlights.cpp report_json.cpp)
 target_link_libraries(lookback_cli PRIVATE lookback_report)
+
+# Branches and calls.
+target_sources(lookback_cli PRIVATE record_branches.cpp)
+target_link_libraries(lookback_cli PRIVATE lookback_branches)
+add_dependencies(lookback_cli lookback_functions)

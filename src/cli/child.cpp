@@ -1,6 +1,7 @@
 #include "cli/child.hpp"
 
 #include <fmt/format.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -100,9 +101,9 @@ std::vector<std::string> split_words(std::string_view line) {
   return words;
 }
 
-Child::Child(const std::vector<std::string>& words, const std::vector<std::string>& variables)
-    : program_(words.front()) {
-  const std::string path = find_program(program_);
+Child::Child(const std::vector<std::string>& words, const std::vector<std::string>& variables,
+             bool is_traced)
+    : program_(words.front()), path_(find_program(program_)) {
   const std::vector<std::string> environment = environment_with(variables);
   const std::vector<char*> word_pointers = pointers_to(words);
   const std::vector<char*> environment_pointers = pointers_to(environment);
@@ -110,17 +111,26 @@ Child::Child(const std::vector<std::string>& words, const std::vector<std::strin
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
     os::fail("can't start " + program_);
   gate_ = os::Descriptor(ends[0]);
-  const os::Descriptor childs_end(ends[1]);
+  os::Descriptor childs_end(ends[1]);
   pid_ = fork();
   if (pid_ < 0) os::fail("can't start " + program_);
-  if (pid_ != 0) return;
+  char go = 0;
+  if (pid_ != 0) {
+    childs_end = {};
+    while (is_traced && read(ends[0], &go, 1) < 0 && errno == EINTR) {
+    }
+    return;
+  }
 
   close(ends[0]);
   restore_signals();
-  char go = 0;
+  if (is_traced) {
+    prctl(PR_SET_PTRACER, getppid());
+    ::send(ends[1], &go, 1, MSG_NOSIGNAL);
+  }
   if (read(ends[1], &go, 1) == 1) {
     // Unlike execve, this runs a script that has no #! line.
-    execvpe(path.c_str(), word_pointers.data(), environment_pointers.data());
+    execvpe(path_.c_str(), word_pointers.data(), environment_pointers.data());
     const int error = errno;
     ::send(ends[1], &error, sizeof error, MSG_NOSIGNAL);
   }

@@ -33,13 +33,16 @@ std::vector<std::string> split_words(std::string_view line);
 class Child {
  public:
   // Forks, and holds the child before its exec. `variables` are "NAME=VALUE", added to ours.
-  Child(const std::vector<std::string>& words, const std::vector<std::string>& variables);
+  // One that `is_traced` allows ptrace from this process's other children, where Yama would not.
+  Child(const std::vector<std::string>& words, const std::vector<std::string>& variables,
+        bool is_traced = false);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   // A child that was never released ends without running the program. Any other is left to run.
   ~Child();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
+  [[nodiscard]] const std::string& path() const { return path_; }
 
   // Returns once the program has started. Throws LaunchError.
   void release();
@@ -54,6 +57,7 @@ class Child {
 
  private:
   std::string program_;
+  std::string path_;
   pid_t pid_ = -1;
   os::Descriptor gate_;
   std::optional<int> status_;

@@ -11,6 +11,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "os/error.hpp"
+#include "tracers/hardware_branches.hpp"
 #include "tracers/perf_attributes.hpp"
 #include "tracers/perf_events.hpp"
 #include "tracers/system.hpp"
@@ -147,6 +148,27 @@ Finding check_ptrace() {
                  "for writes:VARIABLE, use --pid or an address, or set it to 1");
 }
 
+Finding check_stepping() {
+#if defined(__x86_64__)
+  const Finding ptrace = check_ptrace();
+  if (!ptrace.advice.empty()) return lacking(ptrace.fact, "set it to 1, or compile the blocks in");
+  return fine("--branches and --within, on any program");
+#else
+  return lacking("only x86-64 programs can be stepped", "build with -fsanitize-coverage=trace-pc");
+#endif
+}
+
+Finding check_branch_hardware(BranchSource source) {
+  const bool is_store = source == BranchSource::hardware;
+  if ((is_store && !tracers::has_branch_store()) ||
+      refusal_of(tracers::branch_attributes({.source = source}))) {
+    return lacking("none can be used; this path has not been run on hardware",
+                   "--branches steps instead, or reads compiled-in blocks");
+  }
+  return fine(fmt::format("--branch-source {}; this path has not been run on hardware",
+                          is_store ? "hardware" : "sampled"));
+}
+
 Finding check_cores() {
   const std::string pattern = tracers::first_line_of("/proc/sys/kernel/core_pattern");
   const rlim_t limit = soft_limit(RLIMIT_CORE);
@@ -185,6 +207,9 @@ class Doctor final : public Command {
     add("watchpoints", check_watchpoints());
     add("locked memory", check_locked_memory());
     add("ptrace", check_ptrace());
+    add("stepping", check_stepping());
+    add("branch trace store", check_branch_hardware(BranchSource::hardware));
+    add("last-branch records", check_branch_hardware(BranchSource::sampled));
     add("core files", check_cores());
     add("add-ons", check_addons());
     write_out(table(rows));

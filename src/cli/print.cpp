@@ -1,5 +1,6 @@
 #include "cli/input.hpp"
 #include "cli/options.hpp"
+#include "export/long_calls.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -8,11 +9,17 @@ class Print final : public Command {
  public:
   void declare(Parser& parser) override {
     input_.declare(parser);
+    parser.option("--min-call", "T", min_call_,
+                  "Leave out the calls of --functions that took less");
     output_.declare(parser);
   }
 
   int run() override {
-    const std::unique_ptr<Sink> printer = output_.printer();
+    std::unique_ptr<Sink> printer = output_.printer();
+    if (min_call_) {
+      printer = std::make_unique<exporting::LongCalls>(duration_value("--min-call", *min_call_),
+                                                       std::move(printer));
+    }
     const auto records = input_.records();
     while (const Record* record = records->next()) printer->write(*record);
     printer->finish();
@@ -21,6 +28,7 @@ class Print final : public Command {
 
  private:
   Input input_;
+  Option min_call_;
   OutputOptions output_;
 };
 

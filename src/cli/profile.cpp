@@ -18,12 +18,15 @@ constexpr Choices kViews{"samples", "blocked", "alloc", "live"};
 constexpr Choices kGroupings{"function", "line", "module", "thread"};
 constexpr Choices kRecordedWith{"--sample 999", "--locks or --sched", "--alloc", "--alloc"};
 
+constexpr std::string_view kCallsView = "calls";
+
 template <typename Enum>
-Enum choice_value(std::string_view option, const Option& text, const Choices& choices) {
+Enum choice_value(std::string_view option, const Option& text, const Choices& choices,
+                  std::string_view further = {}) {
   const auto* const found = text ? std::ranges::find(choices, *text) : choices.begin();
   if (found == choices.end()) {
-    throw UsageError(
-        fmt::format("{}: '{}' is not one of {}", option, *text, fmt::join(choices, ", ")));
+    throw UsageError(fmt::format("{}: '{}' is not one of {}{}{}", option, *text,
+                                 fmt::join(choices, ", "), further.empty() ? "" : ", ", further));
   }
   return static_cast<Enum>(found - choices.begin());
 }
@@ -42,7 +45,7 @@ std::string the_function_named(const analysis::Profile& profile, const std::stri
 class ProfileCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.option("--view", "VIEW", view_, "samples (the default), blocked, alloc or live");
+    parser.option("--view", "VIEW", view_, "samples (the default), blocked, alloc, live or calls");
     parser.option("--by", "KEY", grouping_, "function (the default), line, module or thread");
     parser.option("--callers", "FUNCTION", callers_, "Show who calls this function");
     parser.option("--callees", "FUNCTION", callees_, "Show what this function calls");
@@ -54,17 +57,30 @@ class ProfileCommand final : public Command {
   }
 
   int run() override {
-    const auto view = choice_value<analysis::View>("--view", view_, kViews);
+    const bool wants_calls = view_ == kCallsView;
+    const auto view =
+        choice_value<analysis::View>("--view", wants_calls ? Option{} : view_, kViews, kCallsView);
     const auto grouping = choice_value<analysis::Grouping>("--by", grouping_, kGroupings);
     const std::size_t top = top_ ? count_value("--top", *top_, 1) : 25;
     if ((callers_ || callees_) && (folded_ || base_ || grouping != analysis::Grouping::function)) {
       throw UsageError("--callers and --callees don't go with --folded, --diff or --by");
     }
-    const analysis::Profile profile = read(input_, view);
+    const bool is_plain = !(callers_ || callees_ || folded_ || base_ || span_ || grouping_);
+    if (wants_calls && !is_plain) {
+      throw UsageError("--view calls goes only with --top and a selection");
+    }
+    std::optional<analysis::Flow> flow;
+    if (wants_calls || (is_plain && !view_)) flow.emplace();
+    const analysis::Profile profile = read(input_, view, flow ? &*flow : nullptr);
+    if (wants_calls || (flow && !profile.has_records && !flow->is_empty())) {
+      return show_calls(*flow, profile.lost, top);
+    }
+    say_what_is_missing(input_.as_arguments(), profile);
     std::optional<analysis::Profile> base;
     if (base_) {
       Input earlier(input_, *base_);
-      base = read(earlier, view);
+      base = read(earlier, view, nullptr);
+      say_what_is_missing(earlier.as_arguments(), *base);
     }
     if (base && base->has_records && profile.has_records && base->event != profile.event) {
       throw Error(fmt::format("{} has samples on {} and {} on {}, which don't compare", *base_,
@@ -82,13 +98,31 @@ class ProfileCommand final : public Command {
   }
 
  private:
-  analysis::Profile read(Input& input, analysis::View view) {
+  analysis::Profile read(Input& input, analysis::View view, analysis::Flow* flow) {
     const auto records = input.records();
-    analysis::Profile profile =
-        analysis::collect_profile([&] { return records->next(); }, view, span_.value_or(""));
+    const auto next = [&] {
+      const Record* const record = records->next();
+      if (record != nullptr && flow != nullptr) flow->add(*record);
+      return record;
+    };
+    analysis::Profile profile = analysis::collect_profile(next, view, span_.value_or(""));
     status_ = std::max(status_, input.conclude(*records));
-    say_what_is_missing(input.as_arguments(), profile);
     return profile;
+  }
+
+  [[nodiscard]] int show_calls(const analysis::Flow& flow, std::uint64_t lost,
+                               std::size_t top) const {
+    if (flow.is_empty()) {
+      say(
+          fmt::format("{} has nothing for the view 'calls', which comes from 'lookback record "
+                      "--functions' or '--branches'",
+                      input_.as_arguments()));
+    } else if (lost != 0) {
+      say(fmt::format("{} lost {}, so its counts are too low", input_.as_arguments(),
+                      capture::count_text(lost, "record")));
+    }
+    write_out(flow_text(flow, top));
+    return status_;
   }
 
   void say_what_is_missing(const std::string& source, const analysis::Profile& profile) const {

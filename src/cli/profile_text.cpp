@@ -9,6 +9,7 @@
 #include "capture/wording.hpp"
 #include "cli/console.hpp"
 #include "export/escape.hpp"
+#include "model/branches.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -140,6 +141,37 @@ std::string changes_text(const Profile& before, const Profile& after, Grouping g
                     return {fmt::format("{:>10}", size),        share_text(before, change.before),
                             amount_cell(before, change.before), share_text(after, change.after),
                             amount_cell(after, change.after),   shortened(change.name)};
+                  });
+}
+
+std::string flow_text(const analysis::Flow& flow, std::size_t top) {
+  using Row = std::vector<std::string>;
+  const auto count_cell = [](std::uint64_t count) {
+    return fmt::format("{:>11}", capture::count_text(count));
+  };
+  const auto time_cell = [](Duration time) {
+    return fmt::format("{:>9}", time != Duration(0) ? capture::duration_text(time) : "-");
+  };
+  std::string text;
+  if (const auto calls = flow.calls(); !calls.empty()) {
+    text = table_of(flow.has_times() ? Row{"      CALLS", "    TOTAL", "     SELF", "FUNCTION"}
+                                     : Row{"      CALLS", "FUNCTION"},
+                    calls, top, [&](const analysis::CallCount& row) {
+                      Row cells{count_cell(row.calls)};
+                      if (flow.has_times())
+                        cells.insert(cells.end(), {time_cell(row.total), time_cell(row.self)});
+                      cells.push_back(shortened(std::string(row.function)));
+                      return cells;
+                    });
+  }
+  const auto edges = flow.edges();
+  if (edges.empty()) return text;
+  return text + (text.empty() ? "" : "\n") +
+         table_of({"      TAKEN", "HOW", "FROM", "TO"}, edges, top,
+                  [&](const analysis::EdgeCount& edge) {
+                    return Row{count_cell(edge.count),
+                               std::string(model::name_of_branch(edge.kind)), shortened(edge.from),
+                               shortened(edge.to)};
                   });
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "analysis/flow.hpp"
 #include "analysis/tables.hpp"
 
 namespace lookback::cli {
@@ -21,6 +22,8 @@ std::string neighbours_text(const analysis::Profile& profile,
                             std::size_t top);
 std::string changes_text(const analysis::Profile& before, const analysis::Profile& after,
                          analysis::Grouping grouping, std::size_t top);
+// The most frequent calls, and then the most frequent edges.
+std::string flow_text(const analysis::Flow& flow, std::size_t top);
 
 // A line for each stack. With `before`, which may be null, each line has both weights.
 std::string folded_text(const analysis::Profile* before, const analysis::Profile& profile,

@@ -38,7 +38,8 @@ void allow_many_descriptors() {
 
 std::uint32_t pid_to_trace(std::string_view process) {
   if (const auto pid = capture::parse_pid(process)) return *pid;
-  throw UsageError(fmt::format("--pid: --sample and --sched need a pid, not '{}'", process));
+  throw UsageError(
+      fmt::format("--pid: --sample, --sched and --branches need a pid, not '{}'", process));
 }
 
 class RecordCommand final : public Command {
@@ -140,7 +141,7 @@ class RecordCommand final : public Command {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     catch_stop_signals();
     std::optional<WakeOnSignals> waking(std::in_place, *recorder);
-    Child child(command_, variables);
+    Child child(command_, variables, tracers_.has_branches());
     allow_many_descriptors();
     RecordOutput output(output_options_, tracers_);
     tracers_.release(child, *recorder);
@@ -200,7 +201,7 @@ class RecordCommand final : public Command {
       // After --pid a number can only be a pid.
       const std::string process =
           (std::ranges::all_of(name, filter::is_digit) ? "pid:" : "") + std::string(name);
-      if (tracers_.uses_kernel()) {
+      if (tracers_.needs_no_buffer()) {
         const std::uint32_t pid = pid_to_trace(process);
         traced.push_back(static_cast<int>(pid));
         // The kernel's tracers need no buffer.

@@ -88,6 +88,7 @@ void RecordTracers::declare(Parser& parser) {
   parser.flag("--locks", locks_, "For a command: record waits for locks and conditions");
   parser.flag("--alloc", alloc_, "For a command: sample allocations");
   parser.option("--alloc-every", "SIZE", alloc_every_, "The mean gap between those samples (256k)");
+  code_.declare(parser);
 }
 
 void RecordTracers::check(bool has_command) {
@@ -104,6 +105,10 @@ void RecordTracers::check(bool has_command) {
   if (hertz_ || event_ || every_) check_sampling();
   if (stack_size_ && !kernel_.sampling) throw UsageError("--sample-stack needs --sample");
   if (kernel_.all_cpus && !uses_kernel()) throw UsageError("--all-cpus needs --sample or --sched");
+  code_.check();
+  if (code_.has_branches() && !variable_.empty() && has_command) {
+    throw UsageError("--branches doesn't go with writes:VARIABLE, since both may need ptrace");
+  }
 }
 
 void RecordTracers::check_sampling() {
@@ -166,13 +171,14 @@ void RecordTracers::parse_event(std::string_view text) {
 void RecordTracers::add_rules(capture::RuleList& rules) const {
   constexpr std::string_view kEvents =
       "lookback.lock,lookback.unlock,lookback.still_waiting,lookback.alloc,lookback.free";
+  code_.add_rules(rules);
   if (!uses_addons()) return;
   rules.add({settings::Action::toggle, kEvents});
   rules.add({settings::Action::filter, kEvents});
 }
 
 void RecordTracers::add_variables(std::vector<std::string>& variables) const {
-  std::vector<std::filesystem::path> addons;
+  std::vector<std::filesystem::path> addons = code_.libraries();
   if (locks_) addons.push_back(find_addon("locks"));
   if (alloc_) {
     addons.push_back(find_addon("alloc"));
@@ -184,6 +190,7 @@ void RecordTracers::add_variables(std::vector<std::string>& variables) const {
 }
 
 std::unique_ptr<Sink> RecordTracers::with_names(std::unique_ptr<Sink> sink) {
+  sink = code_.with_counts(std::move(sink));
   if (!uses_addons()) return sink;
   return std::make_unique<tracers::AddonRecords>(modules_, std::move(sink), [this] {
     return Time{Duration{tracers::monotonic_now()} + epoch_offset_};
@@ -199,6 +206,7 @@ void RecordTracers::release(Child& child, capture::Recorder& recorder) {
       say(fmt::format("{}. Recording goes on without samples and switches", refusal.what()));
     }
   };
+  code_.start(child.pid(), child.path(), recorder);
   if (variable_.empty()) {
     if (uses_kernel()) start_or_say_why(/*from_its_exec=*/true);
     return child.release();
@@ -215,14 +223,17 @@ void RecordTracers::release(Child& child, capture::Recorder& recorder) {
 }
 
 void RecordTracers::attach(const std::vector<int>& pids, capture::Recorder& recorder) {
-  if (!uses_kernel()) return;
+  if (!needs_no_buffer()) return;
   for (const int pid : pids) {
     if (std::ranges::find(attached_, pid) != attached_.end()) continue;
     if (tracers::process_of(pid) != pid || !tracers::is_running(pid)) {
       throw Error(fmt::format("there is no running process with pid {}", pid));
     }
+    code_.start(pid, std::nullopt, recorder);
     try {
-      if (started_.empty() || !kernel_.all_cpus) start(pid, /*from_its_exec=*/false, recorder);
+      if (uses_kernel() && (started_.empty() || !kernel_.all_cpus)) {
+        start(pid, /*from_its_exec=*/false, recorder);
+      }
       attached_.push_back(pid);
     } catch (const tracers::PerfRefused& refusal) {
       const std::string cause = fmt::format("cannot trace pid {}: {}", pid, refusal.what());
@@ -281,9 +292,9 @@ tracers::KernelCounts RecordTracers::counts() const {
 }
 
 std::string RecordTracers::summary() const {
-  if (started_.empty()) return {};
+  std::string text = code_.summary();
+  if (started_.empty()) return text;
   const tracers::KernelCounts sum = counts();
-  std::string text;
   if (kernel_.sampling) {
     const SampleEvent event = kernel_.sampling->event;
     text += fmt::format("\n  samples  {} on {}", capture::count_text(sum.samples),

@@ -1,6 +1,7 @@
-// The tracers of `record`: --sample, --sched, --locks and --alloc.
+// The tracers of `record`: --sample, --sched, --locks, --alloc, --functions and --branches.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include "capture/recorder.hpp"
 #include "cli/child.hpp"
 #include "cli/command.hpp"
+#include "cli/record_branches.hpp"
 #include "symbols/module.hpp"
 #include "tracers/kernel_tracer.hpp"
 
@@ -24,6 +26,8 @@ class RecordTracers {
 
   // These work on a process that has no buffer.
   [[nodiscard]] bool uses_kernel() const { return kernel_.sampling || kernel_.sched; }
+  [[nodiscard]] bool needs_no_buffer() const { return uses_kernel() || code_.has_branches(); }
+  [[nodiscard]] bool has_branches() const { return code_.has_branches(); }
   [[nodiscard]] bool uses_addons() const { return locks_ || alloc_; }
 
   // Keeps the add-ons' records, whatever the rules so far do to the program's own.
@@ -40,7 +44,9 @@ class RecordTracers {
   [[nodiscard]] bool has_live_process() const;
 
   // Those that the kernel told of.
-  [[nodiscard]] std::size_t process_count() const { return counts().processes; }
+  [[nodiscard]] std::size_t process_count() const {
+    return std::max(counts().processes, code_.process_count());
+  }
   // Lines for the recorder's summary, each after a newline.
   [[nodiscard]] std::string summary() const;
   // The verb that shows the trace best, with its options.
@@ -61,6 +67,7 @@ class RecordTracers {
   bool locks_ = false;
   bool alloc_ = false;
 
+  RecordBranches code_;
   tracers::KernelOptions kernel_;
   std::string variable_;  // whose writes are sampled
   symbols::Modules modules_;

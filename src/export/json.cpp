@@ -6,6 +6,7 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include <lookback/branch.hpp>
 #include <lookback/value.hpp>
 
 #include "export/caches.hpp"
@@ -35,6 +36,17 @@ void append_origin_members(ByteBuffer& out, const Origin& origin) {
   if (!origin.process.empty()) append_text_member(out, "process", origin.process);
   if (!origin.thread.empty()) append_text_member(out, "thread", origin.thread);
   if (!origin.channel.empty()) append_text_member(out, "channel", origin.channel);
+}
+
+void append_branch_end(ByteBuffer& out, std::string_view key, const BranchEnd& end) {
+  out.append(fmt::format(R"(,"{}":{{"address":"{:#x}")", key, end.address));
+  if (end.frame != nullptr) append_text_member(out, "function", end.frame->function);
+  if (end.frame != nullptr && !end.frame->file.empty()) {
+    append_text_member(out, "file", end.frame->file);
+    out.append(R"(,"line":)");
+    append_number(out, end.frame->line);
+  }
+  out.put('}');
 }
 
 // What all records of one type have in common.
@@ -83,7 +95,7 @@ class JsonPrinter::Lines {
       out.append(R"(,"context":)");
       append_json_object(out, context_of(record));
     }
-    if (record.type->has_stack) {
+    if (record.type->has_stack && record.type->kind != Kind::branch) {
       out.append(R"(,"stack":)");
       append_json_stack(out, record.stack);
     }
@@ -147,6 +159,10 @@ class JsonPrinter::Lines {
       message_.clear();
       model::append_message(message_, record);
       append_text_member(out, "message", message_);
+    } else if (type.kind == Kind::branch) {
+      const Branch branch = branch_of(record);
+      append_branch_end(out, "from", branch.from);
+      append_branch_end(out, "to", branch.to);
     } else if (type.kind == Kind::sched) {
       append_text_member(out, "state", model::text_in(record, "state"));
     } else if (type.kind == Kind::lost) {

@@ -15,6 +15,7 @@
 
 #include "export/caches.hpp"
 #include "export/digits.hpp"
+#include "export/loops.hpp"
 #include "export/nesting.hpp"
 #include "export/text_value.hpp"
 #include "model/profiling.hpp"
@@ -94,6 +95,17 @@ class TextPrinter::Lines {
   }
 
   void write(const Record& record) {
+    if (!loops_.take(record)) write_line(record, 0, 0);
+  }
+
+  void flush() {
+    loops_.flush();
+    output_.flush();
+  }
+
+ private:
+  // With `turns`, it is the head of a loop of branches.
+  void write_line(const Record& record, std::size_t loop_depth, std::uint64_t turns) {
     model::ByteBuffer& out = output_.buffer();
     const TypeText& type =
         types_.get(*record.type, [&] { return TypeText(*record.type, palette_); });
@@ -101,19 +113,22 @@ class TextPrinter::Lines {
     if (record.source != nullptr) append_source(*record.source);
     append_origin(*record.origin);
     out.append(type.level);
-    const std::size_t indent = 2 * nesting_.depth_of(record);
+    const std::size_t indent = 2 * (nesting_.depth_of(record) + loop_depth);
     if (indent != 0) out.commit(std::fill_n(out.room(indent), indent, std::byte{' '}));
 
     if (record.type->kind == Kind::log) {
       append_log(record, type);
     } else if (record.type->kind == Kind::lost) {
       append_loss(record);
+    } else if (record.type->kind == Kind::branch) {
+      append_branch(record, turns);
     } else {
       append_event(record, type);
     }
-    if (record.stack != nullptr) append_stack(*record.stack);
+    if (record.stack != nullptr && record.type->kind != Kind::branch) append_stack(*record.stack);
     if (!record.type->context.empty()) append_context(record);
-    if (!record.origin->channel.empty() && !model::is_from_kernel(record)) {
+    if (!record.origin->channel.empty() && !model::is_from_kernel(record) &&
+        record.origin->channel != model::kBranchChannel) {
       out.append("  @");
       append_for_terminal(out, record.origin->channel);
     }
@@ -121,9 +136,6 @@ class TextPrinter::Lines {
     output_.end_line();
   }
 
-  void flush() { output_.flush(); }
-
- private:
   void append_time(Time time) {
     const SplitTime split(time);
     if (split.seconds != second_) [[unlikely]] {
@@ -182,6 +194,20 @@ class TextPrinter::Lines {
       out.append(key);
       append_text_value(out, *value++);
     }
+  }
+
+  // "call    main (a.c:9) -> parse (a.c:3)"
+  void append_branch(const Record& record, std::uint64_t turns) {
+    model::ByteBuffer& out = output_.buffer();
+    if (turns != 0) {
+      return out.append(palette_.paint(palette_.duration, fmt::format("{} times:", turns)));
+    }
+    const Branch branch = branch_of(record);
+    out.append(
+        palette_.paint(palette_.key, fmt::format("{:8}", model::name_of_branch(branch.kind))));
+    append_for_terminal(out, model::place_of(branch.from));
+    out.append(" -> ");
+    append_for_terminal(out, model::place_of(branch.to));
   }
 
   void append_log(const Record& record, const TypeText& type) {
@@ -244,6 +270,9 @@ class TextPrinter::Lines {
   TypeCache<TypeText> types_;
   OriginCache origins_;
   Nesting nesting_;
+  Loops loops_{[this](const Record& branch, std::size_t depth, std::uint64_t turns) {
+    write_line(branch, depth, turns);
+  }};
   std::size_t ids_width_ = 0;  // the widest so far
   std::size_t source_width_ = 0;
   std::optional<std::int64_t> second_;

@@ -23,3 +23,16 @@ foreach(name IN ITEMS locks alloc)
     install(TARGETS ${target} LIBRARY DESTINATION ${addon_folder})
   endif()
 endforeach()
+
+# For --functions the recording library itself is preloaded: as a mere dependency, its hooks would
+# come after the C library's empty ones.
+set(link liblookback-functions.so)
+add_custom_target(lookback_functions ALL
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${lookback_BINARY_DIR}/lib/lookback
+  COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:lookback_shared>
+    ${lookback_BINARY_DIR}/lib/lookback/${link}
+  COMMAND ${CMAKE_COMMAND} -E create_symlink ../$<TARGET_SONAME_FILE_NAME:lookback_shared> ${link}
+  DEPENDS lookback_shared VERBATIM)
+if(LOOKBACK_INSTALL)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${link} DESTINATION ${addon_folder})
+endif()

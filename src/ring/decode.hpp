@@ -30,6 +30,7 @@ struct Decoded {
   std::optional<Nanos> callers_time;
   std::optional<ThreadName> name;
   std::uint32_t context_count;
+  std::uint32_t short_value;  // what `values` shows of a short record
   Values contexts[kMaxContexts];
 };
 
@@ -68,10 +69,21 @@ void take_prefix(Untrusted& bytes, Tag tag, Setting& setting, Decoded& record, M
   }
 }
 
+// `record` is still the one before, and keeps its type and time.
+template <class Measure>
+bool take_short(Untrusted& bytes, Tag tag, Decoded& record, Measure& measure) {
+  const std::uint32_t high = bytes.take<std::uint16_t>();
+  record.short_value = ShortRecord{high << 16 | static_cast<std::uint32_t>(tag)}.value();
+  record.values.bytes = std::as_bytes(std::span(&record.short_value, 1));
+  return bytes.sound() && static_cast<std::uint32_t>(record.values.type) < kMaxTypes &&
+         measure(record.values.type, record.values.bytes) == sizeof record.short_value;
+}
+
 }  // namespace detail
 
 // Takes one record and its prefixes; false if they are unsound. `measure(type, bytes)` gives the
 // size of the values at the start of `bytes`, or nothing if the type is unknown or they don't fit.
+// Pass the same `record` for all of a sub-buffer.
 template <bool kOwnLane, class Measure>
 [[gnu::always_inline]] inline bool decode(Untrusted& bytes, Setting& setting, Decoded& record,
                                           Measure&& measure) {
@@ -84,6 +96,9 @@ template <bool kOwnLane, class Measure>
   }
   if constexpr (kOwnLane) {
     if (setting.base.scale == 0) return false;
+    if (ShortRecord::starts_with(tag)) [[unlikely]] {
+      return detail::take_short(bytes, tag, record, measure);
+    }
     record.time = setting.base.after(bytes.take<std::uint32_t>());
   }
   record.values = detail::take_values(bytes, type_of(tag), measure);

@@ -4,6 +4,7 @@
 //
 //   record    u16 type id | u32 ticks since the time base | values
 //   prefix    u16 Tag     | what the tag's comment says
+//   short     ShortRecord
 //
 // In a shared lane each record is a multiple of 8 bytes, and a seal follows the last:
 //
@@ -39,6 +40,27 @@ enum class Tag : std::uint16_t {
 };
 
 constexpr TypeId type_of(Tag tag) noexcept { return static_cast<TypeId>(tag); }
+
+// In an own lane: one more record of the type and the time of the one before, whose one value is a
+// u32. Its first two bytes are an id from 0xF000 to 0xF7FF.
+//
+//   31           16 15   11 10             0
+//  | value, 15..0  | 11110 | value, 26..16  |
+struct ShortRecord {
+  static constexpr std::uint32_t kValues = 1U << 27;
+
+  static constexpr ShortRecord of(std::uint32_t value) noexcept {
+    return {value << 16 | kMaxTypes | value >> 16};
+  }
+  static constexpr bool starts_with(Tag tag) noexcept {
+    return static_cast<std::uint32_t>(tag) - kMaxTypes < kValues >> 16;
+  }
+  [[nodiscard]] constexpr std::uint32_t value() const noexcept {
+    return (bits << 16 | bits >> 16) % kValues;
+  }
+
+  std::uint32_t bits;
+};
 
 struct TimeBase {
   Nanos time;

@@ -4,6 +4,13 @@ set(sources
   scoped_contexts.cpp sites.cpp snapshot.cpp thread.cpp warning.cpp write.cpp)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 
+# In a project that instruments all its code, the hooks would call themselves.
+string(REGEX REPLACE "-finstrument-functions[^ ]*|-fsanitize-coverage=trace-pc( |$)" ""
+  CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS}")
+get_directory_property(inherited_options COMPILE_OPTIONS)
+list(FILTER inherited_options EXCLUDE REGEX "^-finstrument-functions|^-fsanitize-coverage=trace-pc$")
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "${inherited_options}")
+
 # The library as one object. A program then links all of it or none, so that it never runs half of
 # its own copy and half of a plugin's, and the write path is inlined across files.
 function(lookback_add_runtime_object target)
@@ -22,8 +29,18 @@ endfunction()
 set(lookback_runtime_sources ${sources} CACHE INTERNAL "")
 lookback_add_runtime_object(lookback_runtime)
 
-add_library(lookback_static STATIC $<TARGET_OBJECTS:lookback_runtime>)
-add_library(lookback_shared SHARED $<TARGET_OBJECTS:lookback_runtime>)
+# The hooks of instrumented code are objects apart, so that a program gets them only if it calls
+# them and has none of its own. They read the caller's stack, which a sanitizer would forbid.
+set(lookback_runtime_sources
+  block_hook.cpp call_hooks.cpp function_symbols.cpp short_name.cpp traced_code.cpp)
+lookback_add_runtime_object(lookback_hooks)
+unset(lookback_runtime_sources)
+set_target_properties(lookback_hooks PROPERTIES UNITY_BUILD OFF)
+target_compile_options(lookback_hooks PRIVATE -O2 -fno-sanitize=all)
+
+set(objects $<TARGET_OBJECTS:lookback_runtime> $<TARGET_OBJECTS:lookback_hooks>)
+add_library(lookback_static STATIC ${objects})
+add_library(lookback_shared SHARED ${objects})
 set_target_properties(lookback_static lookback_shared PROPERTIES OUTPUT_NAME lookback)
 set_target_properties(lookback_shared PROPERTIES VERSION 1.${PROJECT_VERSION_MINOR} SOVERSION 1)
 # Other threads and exit handlers may be running its code, so it is never unloaded.

@@ -16,13 +16,6 @@ using CodeModule = detail::modules::Module;
 char program_path[PATH_MAX];
 std::atomic<std::size_t> program_path_size;
 
-std::string_view path_of(const CodeModule& module) noexcept {
-  if (!module.name.empty()) return module.name;
-  if (const std::size_t size = program_path_size.load(); size != 0) return {program_path, size};
-  const auto* const as_run = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
-  return as_run != nullptr ? as_run : "";
-}
-
 bool consists_of(ring::Bytes body, std::span<const ring::Bytes> parts) noexcept {
   ring::Untrusted stored(body);
   for (const ring::Bytes part : parts) {
@@ -52,6 +45,13 @@ const ring::Entry* entry_for(Process& process, const CodeModule& module) noexcep
 }
 
 }  // namespace
+
+std::string_view path_of(const CodeModule& module) noexcept {
+  if (!module.name.empty()) return module.name;
+  if (const std::size_t size = program_path_size.load(); size != 0) return {program_path, size};
+  const auto* const as_run = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  return as_run != nullptr ? as_run : "";
+}
 
 void note_program_path() noexcept {
   if (program_path_size.load() != 0) return;

@@ -5,9 +5,13 @@
 #include <cstdint>
 #include <span>
 
+#include <lookback/detail/modules.hpp>
+
 #include "runtime/process.hpp"
 
 namespace lookback::runtime {
+
+std::string_view path_of(const lookback::detail::modules::Module& module) noexcept;
 
 // At set-up, since /proc or the system call may be out of reach later.
 void note_program_path() noexcept;

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include <lookback/detail/code.hpp>
+
 #include "filter/text.hpp"
 #include "ring/type_entry.hpp"
 
@@ -134,6 +136,15 @@ void describe_record(const ring::Catalog& catalog, const ring::Decoded& record,
   }
   const unsigned kind = type->kind;
   line.add_escaped(type->name);
+  if (type->file.starts_with(lookback::detail::code::kBlocksFolder)) {
+    // As addr2line takes it.
+    type->file.remove_prefix(lookback::detail::code::kBlocksFolder.size());
+    const std::uint64_t address =
+        record.values.bytes.size() == sizeof(std::uint32_t)
+            ? values.take<std::uint32_t>() & ~lookback::detail::code::kAfterPause
+            : values.take<std::uint64_t>();
+    return void(line.add(' ').add_escaped(type->file).add("+0x").add_number(address, 16));
+  }
   if (kind == LOOKBACK_KIND_BEGIN || kind == LOOKBACK_DETAIL_SPAN_BEGIN) line.add(" begin");
   if (kind == LOOKBACK_KIND_END || kind == LOOKBACK_DETAIL_SPAN_END) line.add(" end");
   if (ring::lead_size(kind) == 8) {

@@ -6,6 +6,7 @@
 #include "runtime/identity.hpp"
 #include "runtime/panic.hpp"
 #include "runtime/scoped_contexts.hpp"
+#include "runtime/system.hpp"
 
 namespace lookback::runtime {
 namespace {
@@ -58,6 +59,7 @@ void on_thread_end(void* /*unused*/) noexcept {
   }
   release_scoped_contexts();
   release_signal_stack();
+  release_calls();
 }
 
 // Where no destructor tells of a thread's end, the kernel does.
@@ -106,6 +108,13 @@ bool watch_thread() noexcept {
   const pthread_key_t key = thread_key.load();
   thread.is_watched = key < kKeysWithoutMalloc && pthread_setspecific(key, &thread) == 0;
   return thread.is_watched;
+}
+
+void release_calls() noexcept {
+  if (this_thread.calls == nullptr) return;
+  const SignalsBlocked blocked;
+  this_thread.top_call = nullptr;
+  syscall(SYS_munmap, std::exchange(this_thread.calls, nullptr), Thread::kCallsSize);
 }
 
 // A signal handler may do all this in the middle of it. It takes no seat, so both come to the same.

@@ -8,10 +8,13 @@
 
 namespace lookback::runtime {
 
+struct OpenCall;
 struct ScopedContexts;
 
 // Small, because a plugin's initial-exec storage comes out of a fixed reserve.
 struct Thread {
+  static constexpr std::size_t kCallsSize = 6 * ring::kMiB;
+
   Process* process;  // whose thread it is: after a fork, what follows up to `seq` is the parent's
   Seat* seat;
   const std::byte* named_in;  // the sub-buffer, and its generation, where it last gave its name
@@ -24,6 +27,8 @@ struct Thread {
 
   ScopedContexts* scoped;
   void* signal_stack;
+  OpenCall* calls;  // of -finstrument-functions; mapped at the first
+  OpenCall* top_call;
   std::uint32_t scoped_count;
   std::uint16_t reservations;
   std::uint8_t depth;  // of calls into the library
@@ -61,6 +66,8 @@ void make_thread_key() noexcept;
 
 // Arranges for the thread's seat and memory to be given back. False if that would need malloc.
 bool watch_thread() noexcept;
+
+void release_calls() noexcept;
 
 void join_process(Process& process) noexcept;
 

@@ -315,6 +315,11 @@ std::span<const Part> filtered_parts(const Call& call) noexcept {
 
 bool write(const Call& call) noexcept { return write_call(call); }
 
+void count_loss(ring::Cause cause) noexcept {
+  [[maybe_unused]] const ring::Uninstrumented unwatched;
+  if (Process* const process = current_process()) write_loss(*process, 0, cause);
+}
+
 }  // namespace lookback::runtime
 
 [[gnu::noinline]] int lookback_v1_write(lookback_v1_site* site, const lookback_v1_part* parts,

@@ -28,4 +28,7 @@ struct Call {
 // Returns false if the site is off or its filter says no. A counted loss is true.
 bool write(const Call& call) noexcept;
 
+// One record of this thread, in the default channel.
+void count_loss(ring::Cause cause) noexcept;
+
 }  // namespace lookback::runtime

@@ -79,6 +79,14 @@ const AddressSpace::Region* AddressSpace::region_at(std::uint64_t address) const
   return &std::prev(after)->second;
 }
 
+std::vector<const Frame*> AddressSpace::frames_at(std::uint64_t address) {
+  const Region* const region = region_at(address);
+  if (region == nullptr) return {};
+  if (region->module == nullptr) return {&jit_.frame_at(address)};
+  const auto frames = region->module->frames_at(region->module->address_of(address - region->bias));
+  return {frames.begin(), frames.end()};
+}
+
 bool AddressSpace::unwind(Registers registers, const StackCopy& stack,
                           std::vector<const Frame*>& frames) {
   Step step = Step::interrupted;

@@ -38,6 +38,9 @@ class AddressSpace {
   void map(const Mapping& mapping);
   void inherit_from(const AddressSpace& parent) { regions_ = parent.regions_; }
 
+  // Of one instruction, innermost first. Empty outside all code.
+  std::vector<const Frame*> frames_at(std::uint64_t address);
+
   // Appends the frames, innermost first. False if the stack goes on beyond them.
   bool unwind(Registers registers, const StackCopy& stack, std::vector<const Frame*>& frames);
 

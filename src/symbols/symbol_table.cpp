@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 #include <tuple>
+#include <unordered_map>
 
 #include <fmt/format.h>
 
@@ -63,6 +64,51 @@ SymbolTable::SymbolTable(const ElfFile& file, const ElfFile* debug) {
     if (type == STT_OBJECT) variables_.add(entry.st_value, end, name);
   }
   read_function_starts(file);
+  read_stubs(file);
+}
+
+// On x86-64 a stub has 16 bytes, and jumps through the slot that a relocation names.
+void SymbolTable::read_stubs(const ElfFile& file) {
+  constexpr std::size_t kStubSize = 16;
+  constexpr std::string_view kJumpThroughSlot = "\xFF\x25";
+  constexpr std::size_t kJumpSize = 6;
+  Elf_Scn* const relocations = file.section(".rela.plt");
+  Elf_Scn* const stubs = file.section(file.section(".plt.sec") != nullptr ? ".plt.sec" : ".plt");
+  GElf_Ehdr head;
+  GElf_Shdr of_relocations;
+  GElf_Shdr of_symbols;
+  GElf_Shdr of_stubs;
+  if (gelf_getehdr(file.elf(), &head) == nullptr || head.e_machine != EM_X86_64 ||
+      gelf_getshdr(relocations, &of_relocations) == nullptr ||
+      gelf_getshdr(stubs, &of_stubs) == nullptr) {
+    return;
+  }
+  Elf_Scn* const symbols = elf_getscn(file.elf(), of_relocations.sh_link);
+  const Elf_Data* const code = elf_getdata(stubs, nullptr);
+  if (gelf_getshdr(symbols, &of_symbols) == nullptr || code == nullptr || code->d_buf == nullptr)
+    return;
+
+  std::unordered_map<std::uint64_t, const char*> slots;
+  GElf_Rela relocation;
+  for (int at = 0; gelf_getrela(elf_getdata(relocations, nullptr), at, &relocation) != nullptr;
+       ++at) {
+    GElf_Sym entry;
+    const auto index = static_cast<int>(GELF_R_SYM(relocation.r_info));
+    if (index != 0 && gelf_getsym(elf_getdata(symbols, nullptr), index, &entry) != nullptr) {
+      slots[relocation.r_offset] = elf_strptr(file.elf(), of_symbols.sh_link, entry.st_name);
+    }
+  }
+  for (std::size_t at = 0; at + kStubSize <= code->d_size; at += kStubSize) {
+    const std::string_view stub(static_cast<const char*>(code->d_buf) + at, kStubSize);
+    const std::size_t jump = stub.find(kJumpThroughSlot);
+    if (jump > kStubSize - kJumpSize) continue;
+    const std::uint64_t start = of_stubs.sh_addr + at;
+    const auto distance = model::load<std::int32_t>(&stub[jump + kJumpThroughSlot.size()]);
+    if (const char* const name =
+            slots[start + jump + kJumpSize + static_cast<std::uint64_t>(distance)]) {
+      stubs_.add(start, start + kStubSize, name);
+    }
+  }
 }
 
 // Linkers write .eh_frame_hdr in one form: these four bytes, a pointer, a count, and then a sorted
@@ -88,8 +134,9 @@ void SymbolTable::read_function_starts(const ElfFile& file) {
 }
 
 std::string SymbolTable::function_at(std::uint64_t address) const {
-  const auto* const found = functions_.find(address);
-  return found != nullptr ? plain_name(found->value) : std::string();
+  if (const auto* const found = functions_.find(address)) return plain_name(found->value);
+  const auto* const stub = stubs_.find(address);
+  return stub != nullptr ? plain_name(stub->value) + "@plt" : std::string();
 }
 
 std::string SymbolTable::variable_at(std::uint64_t address) const {

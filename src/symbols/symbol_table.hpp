@@ -34,8 +34,10 @@ class SymbolTable {
 
  private:
   void read_function_starts(const ElfFile& file);
+  void read_stubs(const ElfFile& file);
 
   Ranges<const char*> functions_;
+  Ranges<const char*> stubs_;  // of the procedure linkage table, by what they lead to
   Ranges<const char*> variables_;
   std::vector<std::uint64_t> starts_;
 };

@@ -64,6 +64,26 @@ std::vector<std::byte> take_stack(MessageReader& in) {
   return {filled.begin(), filled.end()};
 }
 
+BranchKind branch_kind_of(std::uint64_t type) {
+  if (type == PERF_BR_COND || type == PERF_BR_UNCOND || type == PERF_BR_IND)
+    return BranchKind::jump;
+  if (type == PERF_BR_CALL || type == PERF_BR_IND_CALL || type == PERF_BR_COND_CALL) {
+    return BranchKind::call;
+  }
+  return type == PERF_BR_RET || type == PERF_BR_COND_RET ? BranchKind::ret : BranchKind::unknown;
+}
+
+// The kernel gives the newest first.
+std::vector<PerfBranch> take_branches(MessageReader& in) {
+  std::vector<PerfBranch> branches;
+  for (std::uint64_t left = in.u64(); left != 0 && in.is_sound(); --left) {
+    const auto entry = in.take<perf_branch_entry>();
+    branches.push_back({entry.from, entry.to, branch_kind_of(entry.type)});
+  }
+  std::ranges::reverse(branches);
+  return branches;
+}
+
 void take_sample(MessageReader& in, std::uint16_t misc, const perf_event_attr& attributes,
                  PerfMessage& message) {
   const auto has = [&](std::uint64_t part) { return (attributes.sample_type & part) != 0; };
@@ -76,6 +96,11 @@ void take_sample(MessageReader& in, std::uint16_t misc, const perf_event_attr& a
   sample.address = in.u64();
   message.cpu = static_cast<std::uint32_t>(in.u64());
   sample.period = has(PERF_SAMPLE_PERIOD) ? in.u64() : attributes.sample_period;
+  if (has(PERF_SAMPLE_BRANCH_STACK)) sample.branches = take_branches(in);
+  if (attributes.type == PERF_TYPE_HARDWARE &&
+      attributes.config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS) {
+    sample.branches = {{sample.ip, sample.address}};
+  }
   if (has(PERF_SAMPLE_REGS_USER)) {
     sample.user_registers = take_registers(in, attributes.sample_regs_user);
   }

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include <lookback/branch.hpp>
 #include <lookback/record.hpp>
 
 namespace lookback::tracers {
@@ -24,6 +25,14 @@ inline constexpr std::uint64_t kRegisterMask = 0x1'FFFF'FFFF;  // x0 to x30, sp,
 inline constexpr std::uint64_t kRegisterMask = 0xFF'01FF;  // ax bx cx dx si di bp sp ip, r8 to r15
 #endif
 
+struct PerfBranch {
+  std::uint64_t from = 0;
+  std::uint64_t to = 0;
+  BranchKind kind = BranchKind::unknown;
+
+  bool operator==(const PerfBranch&) const = default;
+};
+
 struct PerfSample {
   std::uint64_t ip = 0;
   std::uint64_t address = 0;
@@ -33,6 +42,7 @@ struct PerfSample {
   std::vector<std::uint64_t> user_registers{};  // empty unless the thread runs 64-bit code
   std::vector<std::uint64_t> event_registers{};
   std::vector<std::byte> stack{};
+  std::vector<PerfBranch> branches{};  // oldest first
 };
 
 struct PerfMapping {

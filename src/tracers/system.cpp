@@ -19,6 +19,14 @@ std::optional<T> leading_number(std::string_view text) {
   return number;
 }
 
+std::optional<int> number_in_status(int tid, std::string_view key) {
+  std::ifstream status("/proc/" + std::to_string(tid) + "/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(key)) return leading_number<int>(line.substr(key.size()));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::int64_t monotonic_now() {
@@ -46,14 +54,9 @@ std::vector<int> threads_of(int pid) {
   return tids;
 }
 
-std::optional<int> process_of(int tid) {
-  constexpr std::string_view kKey = "Tgid:\t";
-  std::ifstream status("/proc/" + std::to_string(tid) + "/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with(kKey)) return leading_number<int>(line.substr(kKey.size()));
-  }
-  return std::nullopt;
-}
+std::optional<int> process_of(int tid) { return number_in_status(tid, "Tgid:\t"); }
+
+std::optional<int> parent_of(int pid) { return number_in_status(pid, "PPid:\t"); }
 
 bool is_running(int pid) {
   const std::string stat = first_line_of("/proc/" + std::to_string(pid) + "/stat");

@@ -19,6 +19,7 @@ std::optional<std::int64_t> kernel_setting(const std::string& name);
 std::vector<int> threads_of(int pid);
 // Nothing if the thread has ended.
 std::optional<int> process_of(int tid);
+std::optional<int> parent_of(int pid);
 
 // False for a zombie too.
 bool is_running(int pid);

@@ -1,0 +1,114 @@
+#include "tracers/hardware_branches.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "tracers/branch_stream.hpp"
+#include "tracers/function_finder.hpp"
+#include "tracers/perf_attributes.hpp"
+#include "tracers/perf_events.hpp"
+#include "tracers/system.hpp"
+
+namespace lookback::tracers {
+namespace {
+
+class HardwareBranches final : public BranchStream {
+ public:
+  explicit HardwareBranches(const BranchRequest& request)
+      : request_(request), awaits_exec_(request.from_its_exec) {
+    constexpr std::size_t kSmallest = std::size_t{64} << 10;
+    for (std::size_t size = std::size_t{16} << 20; events_.empty(); size /= 2) {
+      try {
+        open(branch_attributes(request.options), size);
+        open(process_attributes(), kSmallest);
+      } catch (const RingsTooLarge&) {
+        events_.clear();
+        if (size == kSmallest) throw;
+      }
+    }
+  }
+
+  void collect(std::vector<PerfMessage>& messages) override {
+    for (PerfEvents& events : events_) events.read(messages_);
+    // The branches that the kernel takes out of the store at once all have one time.
+    std::ranges::stable_sort(messages_, {}, &PerfMessage::time);
+    std::ranges::move(std::exchange(messages_, {}), std::back_inserter(messages));
+  }
+
+  void set_running(bool running) override {
+    if (running && std::exchange(awaits_exec_, false)) return;
+    for (PerfEvents& events : events_) {
+      running ? events.enable() : events.disable();
+      events.read(messages_);
+      if (!running) events.read_last_loss(messages_);
+    }
+  }
+
+  void watch_with(Pump& pump) override { pump.watch(events_.front().descriptors()); }
+
+ private:
+  void open(perf_event_attr attributes, std::size_t ring_size) {
+    const TracerTarget target = request_.target;
+    PerfScope scope{{target.id}, {PerfScope::kAny}};
+    if (target.scope == TracerTarget::Scope::cpu) std::swap(scope.tids, scope.cpus);
+    if (target.scope == TracerTarget::Scope::process) {
+      attributes.inherit = 1;
+      attributes.enable_on_exec = request_.from_its_exec;
+      scope = {threads_of(target.id), PerfScope::every_cpu()};
+    }
+    events_.emplace_back(attributes, scope, ring_size);
+  }
+
+  BranchRequest request_;
+  bool awaits_exec_;
+  std::vector<PerfEvents> events_;
+  std::vector<PerfMessage> messages_;
+};
+
+}  // namespace
+
+bool has_branch_store() { return ::access("/sys/bus/event_source/devices/intel_bts", F_OK) == 0; }
+
+perf_event_attr branch_attributes(const BranchOptions& options) {
+  perf_event_attr attributes =
+      sampling_attributes({.event = SampleEvent::cycles, .period = options.period});
+  attributes.precise_ip = 0;
+  attributes.context_switch = 1;
+  if (options.source == BranchSource::sampled) {
+    attributes.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+    attributes.branch_sample_type =
+        PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_TYPE_SAVE;
+  } else {
+    // The kernel serves just this event from the store: each sample is a branch from IP to ADDR.
+    attributes.config = PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
+    attributes.sample_period = 1;
+  }
+  return attributes;
+}
+
+std::unique_ptr<BranchStream> start_hardware_branches(const BranchRequest& request) {
+  if (request.options.source == BranchSource::hardware && !has_branch_store()) {
+    throw Error(
+        "this machine has no branch trace store, which needs an Intel CPU and no hypervisor");
+  }
+  return std::make_unique<HardwareBranches>(request);
+}
+
+BranchSource choose_source(const BranchOptions& options, const std::string& program) {
+  const bool is_automatic = options.source == BranchSource::automatic;
+  if (!options.within.empty() && !is_automatic && options.source != BranchSource::stepping) {
+    throw UsageError("only stepping can keep within a function");
+  }
+  if (!is_automatic) return options.source;
+  if (!options.within.empty()) return BranchSource::stepping;
+  if (has_symbol(program, "__sanitizer_cov_trace_pc")) return BranchSource::compiled;
+  try {
+    start_hardware_branches({TracerTarget::thread(::gettid()), {.source = BranchSource::hardware}});
+    return BranchSource::hardware;
+  } catch (const Error&) {
+    return BranchSource::stepping;
+  }
+}
+
+}  // namespace lookback::tracers
