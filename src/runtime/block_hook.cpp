@@ -121,9 +121,10 @@ struct LatestBlock {
 }  // namespace
 }  // namespace lookback::runtime
 
-// NOLINTNEXTLINE(readability-identifier-naming): the compiler's name
+// NOLINTBEGIN(readability-identifier-naming): the compiler's name
 extern "C" [[gnu::visibility("default"), gnu::aligned(64)]] void
 __sanitizer_cov_trace_pc() noexcept {
   const auto address = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
   if (!lookback::runtime::write_short_block(address)) lookback::runtime::write_timed_block(address);
 }
+// NOLINTEND(readability-identifier-naming)

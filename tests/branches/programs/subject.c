@@ -12,7 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifndef UNLINKED
 #include <lookback/lookback.h>
+#endif
 
 #define APART __attribute__((noinline))
 #define UNTRACED __attribute__((no_instrument_function))
@@ -32,7 +34,9 @@ APART void branchy(int n) {
 
 APART void work(void) {
   for (int n = 0; n < 5; ++n) branchy(n);
+#ifndef UNLINKED
   LOOKBACK_EVENT("worked");
+#endif
 }
 
 APART void spin(void) {
