@@ -28,6 +28,10 @@ endfunction()
 
 set(lookback_runtime_sources ${sources} CACHE INTERNAL "")
 lookback_add_runtime_object(lookback_runtime)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # Unoptimised, it would call the program's copies of inline functions, which may be instrumented.
+  target_compile_options(lookback_runtime PRIVATE $<$<NOT:$<CONFIG:Release,MinSizeRel>>:-O2>)
+endif()
 
 # The hooks of instrumented code are objects apart, so that a program gets them only if it calls
 # them and has none of its own. They read the caller's stack, which a sanitizer would forbid.

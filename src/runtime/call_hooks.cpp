@@ -41,7 +41,7 @@ struct StackRange {
 
 void order_for_handlers() noexcept { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
-std::uintptr_t word_at(std::uintptr_t address) noexcept {
+[[maybe_unused]] std::uintptr_t word_at(std::uintptr_t address) noexcept {
   return *reinterpret_cast<const volatile std::uintptr_t*>(address);
 }
 
@@ -169,13 +169,14 @@ bool provide_calls() noexcept {
   const ring::KeepErrno keep;
   const SignalsBlocked blocked;
   if (this_thread.calls != nullptr) return true;
-  watch_thread();
   // Not mmap(), which the program may have replaced with one that comes back here.
   const long start = syscall(SYS_mmap, nullptr, Thread::kCallsSize, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == -1) return false;
   syscall(SYS_madvise, start, Thread::kCallsSize, MADV_NOHUGEPAGE);
   this_thread.top_call = this_thread.calls = reinterpret_cast<OpenCall*>(start);
+  // Last, since an unoptimised library may share instrumented inline functions with the program.
+  watch_thread();
   return true;
 }
 

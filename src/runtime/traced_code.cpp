@@ -233,6 +233,11 @@ bool write_from_hook(Site& site, std::span<const lookback_v1_part> parts,
                      std::uintptr_t caller) noexcept {
   // A signal handler may interrupt a write. Deeper than that, the library is calling itself.
   if (hook_nesting.writes >= 2 || !Describing::is_allowed()) return false;
+  // So is an unoptimised one that got the program's instrumented copy of an inline function.
+  if ((hook_nesting.writes != 0 || this_thread.depth != 0) &&
+      site.kind == LOOKBACK_DETAIL_SPAN_BEGIN && std::strncmp(site.text, "std::", 5) == 0) {
+    return false;
+  }
   const std::uint8_t before = hook_nesting.writes++;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   const bool is_written =
