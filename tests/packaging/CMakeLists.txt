@@ -25,6 +25,8 @@ foreach(name IN ITEMS
     FetchContentGivesCpp17TheStaticLibraryAlone
     FetchContentGivesCTheStaticLibraryAlone
     AddSubdirectoryFollowsBuildSharedLibs
+    InstrumentedUnoptimisedProjectRecordsItsCalls
+    InstalledCommandRecordsTheCallsOfAnUnlinkedProgram
     CrossBuiltLibraryRecordsOnAarch64)
   lookback_add_packaging_test(${name} FIXTURES_REQUIRED installation)
 endforeach()

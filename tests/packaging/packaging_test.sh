@@ -166,6 +166,19 @@ AddSubdirectoryFollowsBuildSharedLibs() {
     -DLANGUAGE=CXX -DSUBDIRECTORY="$source_dir" -DBUILD_SHARED_LIBS=ON
 }
 
+InstrumentedUnoptimisedProjectRecordsItsCalls() {
+  build_consumer "$scratch/nothing" -DLANGUAGE=CXX -DSUBDIRECTORY="$source_dir" \
+    -DCMAKE_CXX_FLAGS=-finstrument-functions
+  expect_event_from consumer/record
+  grep '"kind":"end","name":"main"' events || fail "no call of main: $(<events)"
+}
+
+InstalledCommandRecordsTheCallsOfAnUnlinkedProgram() {
+  echo 'int main(void) { return 0; }' | "$CC" -finstrument-functions -x c - -o unlinked
+  "$prefix/bin/lookback" record -o trace --functions -- ./unlinked
+  expect_equal "$("$prefix/bin/lookback" print trace --events main --json | wc -l)" 2
+}
+
 CrossBuiltLibraryRecordsOnAarch64() {
   local toolchain=$source_dir/cmake/aarch64-linux-gnu.cmake
   "$CMAKE" -S "$source_dir" -B build --toolchain "$toolchain" -DLOOKBACK_BUILD_EXAMPLES=OFF
