@@ -35,6 +35,8 @@ class History::Sorted {
 
 History::History(const Buffers& buffers) : merge_(buffers) {
   merge_.look();
+  // If writers lapped the first look, the second counts what it saw begun and could not copy.
+  merge_.look();
   unread_ = std::make_unique<LaneMerge>(merge_);
   if (std::ranges::any_of(buffers, [](const auto& buffer) {
         return buffer->header().has_callers_times.load() != 0;

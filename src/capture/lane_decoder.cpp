@@ -75,7 +75,7 @@ void LaneDecoder::start_records(const Piece& piece) {
   seq_ = piece_seq_ = piece.first_seq;
   setting_ = {};
   // A thread gives its name again in each sub-buffer. Late records may need the last few.
-  if (names_.size() > 16384) names_.clear();
+  if (names_->size() > 16384) names_->clear();
   widen_gap(piece.first_seq, bytes_.take<ring::Opening>());
 }
 
@@ -220,12 +220,12 @@ bool LaneDecoder::take_shared() {
   const bool was_cleared = !is_late_ && seq_++ < stored_;
   if (!is_late_) stored_ = std::max(stored_, seq_);
   if (!header.claim.committed()) return false;  // the feed comes back to it
-  if (decoded_.name) names_[header.tid()] = ring::text_in(decoded_.name->text);
+  if (decoded_.name) (*names_)[header.tid()] = ring::text_in(decoded_.name->text);
   if (was_cleared) return false;
   if (has_gap_) close_gap({}, header.time);
   if (decoded_.name || origin_.tid != header.tid()) {
     origin_.tid = header.tid();
-    origin_.thread = names_[header.tid()];
+    origin_.thread = (*names_)[header.tid()];
   }
   record_.seq =
       header.seq() != ring::SharedHeader::kUnnumbered ? std::optional(header.seq()) : std::nullopt;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -42,6 +43,9 @@ class LaneDecoder {
   LaneDecoder(const LaneDecoder&) = delete;
   LaneDecoder& operator=(const LaneDecoder&) = delete;
 
+  // For the late records of `other`'s lane, whose threads gave their names there.
+  void share_names_with(const LaneDecoder& other) { names_ = other.names_; }
+
   // The piece's bytes must last until next() gives null.
   void start(const Piece& piece);
   const Record* next();
@@ -51,6 +55,8 @@ class LaneDecoder {
   [[nodiscard]] LanePosition position() const;
 
  private:
+  using Names = std::unordered_map<std::uint32_t, std::string>;
+
   struct OwnedLoss {
     OwnedLoss(Origin from, Time time, const Loss& loss, std::optional<std::uint64_t> seq,
               ring::Nanos when)
@@ -97,7 +103,7 @@ class LaneDecoder {
   bool is_late_ = false;
   ring::Setting setting_;
   ring::Decoded decoded_{};
-  std::unordered_map<std::uint32_t, std::string> names_;  // shared lanes
+  std::shared_ptr<Names> names_ = std::make_shared<Names>();  // shared lanes
 
   std::uint64_t stored_ = 0;  // accounted for
   std::uint64_t dropped_ = 0;

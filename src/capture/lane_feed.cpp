@@ -105,7 +105,7 @@ void LaneFeed::plan_unfinished(const Look& look) {
     const auto claim = ring::load<ring::Claim>(start);
     if (claim.committed()) {
       parcel.piece.bytes = {start, claim.size()};
-      queue_.push_back(std::move(parcel));
+      late_.push_back(std::move(parcel));
     } else if (look.has_ended) {
       ++given_up.torn;
     }
@@ -168,7 +168,14 @@ bool LaneFeed::load_newest() {
   return false;
 }
 
-std::optional<Parcel> LaneFeed::take() {
+std::optional<Parcel> LaneFeed::take_late() {
+  if (late_.empty()) return std::nullopt;
+  Parcel parcel = std::move(late_.front());
+  late_.pop_front();
+  return parcel;
+}
+
+std::optional<Parcel> LaneFeed::take_in_order() {
   // Once the process has ended, no later look is needed to give up on what it left unfinished.
   if (queue_.empty() && has_ended_ && !unfinished_.empty()) plan_unfinished({true});
   if (queue_.empty()) return std::nullopt;

@@ -44,7 +44,13 @@ class LaneFeed {
   // Copies the newest parcel that isn't loaded. False if there is none.
   bool load_newest();
 
-  std::optional<Parcel> take();
+  std::optional<Parcel> take() { return has_late() ? take_late() : take_in_order(); }
+
+  // Records that were unfinished when their piece was copied are older than what followed them, so
+  // a merge by time takes them as a lane apart.
+  [[nodiscard]] bool has_late() const { return !late_.empty(); }
+  std::optional<Parcel> take_late();
+  std::optional<Parcel> take_in_order();
 
   // For the consumer. Returns false if the sub-buffer has been overwritten since.
   bool put(const Parcel& parcel);
@@ -74,6 +80,7 @@ class LaneFeed {
   std::uint32_t channel_;
   std::uint32_t lane_;
   std::deque<Parcel> queue_;
+  std::deque<Parcel> late_;
   std::size_t unloaded_ = 0;  // no parcel from this position on needs loading
   bool has_ended_ = false;
   std::uint64_t cleared_ = 0;  // records before this one are accounted for, finished or not

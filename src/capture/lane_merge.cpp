@@ -21,7 +21,7 @@ LaneMerge::Lane::Lane(LaneFeed& from, Provenance& provenance, std::uint64_t key,
 
 bool LaneMerge::Lane::advance() {
   while ((head = decoder.next()) == nullptr) {
-    parcel = feed->take().value_or(Parcel{});
+    parcel = (takes_late ? feed->take_late() : feed->take_in_order()).value_or(Parcel{});
     if (!parcel.memory) return false;
     decoder.start(parcel.piece);
   }
@@ -65,8 +65,14 @@ void LaneMerge::gather() {
       const auto [place, is_new] =
           member.lanes.try_emplace(key, feed, member.provenance, key, lane_count_);
       lane_count_ += is_new ? 1 : 0;
-      if (Lane& lane = place->second; lane.head == nullptr && lane.advance())
-        heap_.push_back(&lane);
+      Lane& lane = place->second;
+      if (lane.head == nullptr && lane.advance()) heap_.push_back(&lane);
+      if (!feed.has_late()) continue;
+      Lane& late =
+          member.late_lanes.try_emplace(key, feed, member.provenance, key, 0).first->second;
+      late.takes_late = true;
+      late.decoder.share_names_with(lane.decoder);
+      if (late.head == nullptr && late.advance()) heap_.push_back(&late);
     }
   }
   std::ranges::make_heap(heap_, is_later<Lane>);

@@ -53,6 +53,7 @@ class LaneMerge {
     LaneFeed* feed;
     LaneDecoder decoder;
     std::size_t order;  // among records of equal time
+    bool takes_late = false;
     Parcel parcel{};
     const Record* head = nullptr;
   };
@@ -63,6 +64,7 @@ class LaneMerge {
     BufferFeed feed;
     Provenance provenance;
     std::map<std::uint64_t, Lane> lanes{};
+    std::map<std::uint64_t, Lane> late_lanes{};
     bool has_ended = false;
   };
 
@@ -71,8 +73,8 @@ class LaneMerge {
 
   std::list<Member> members_;
   std::vector<Lane*> heap_;
-  std::size_t lane_count_ = 0;
-  std::size_t settled_ = 0;  // lanes in the heap whose head is from an earlier look
+  std::size_t lane_count_ = 1;  // rank 0 is for late records
+  std::size_t settled_ = 0;     // lanes in the heap whose head is from an earlier look
   std::uint64_t round_ = 0;
   bool needs_gathering_ = false;
   bool top_was_given_ = false;

@@ -37,7 +37,6 @@ lookback_add_test(ring
   SOURCES crowd_test.cpp model_test.cpp points_test.cpp stage.cpp
   LINKS ring_capture lookback_test_support rapidcheck)
 add_dependencies(ring_test ring_puppets)
-set_target_properties(ring_test PROPERTIES UNITY_BUILD ON)
 target_compile_definitions(ring_test PRIVATE
   LOOKBACK_SOURCES="${lookback_SOURCE_DIR}" LOOKBACK_PUPPET="$<TARGET_FILE:ring_puppet>"
   LOOKBACK_QEMU="${LOOKBACK_QEMU}" LOOKBACK_PUPPET_AARCH64="${puppet_aarch64}")

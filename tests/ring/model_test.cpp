@@ -103,7 +103,9 @@ class Trial {
       : stage_("timeout=1us lanes=" + lanes + " size=" + std::to_string(sub_buffers * 4) +
                    "k mode=" + (discards ? "discard" : "overwrite"),
                machine),
-        discards_(discards) {
+        discards_(discards),
+        // qemu-user lacks the form of mremap by which a writer follows a ring that grows.
+        largest_(machine == Machine::native ? UINT32_MAX : sub_buffers) {
     apply({Verb::write, 0, 0, 0});
     follower_ = Reader::follow(stage_.source());
   }
@@ -119,7 +121,7 @@ class Trial {
       case Verb::resize:
         model_.may_overwrite = true;
         model_.newest.reset();
-        return stage_.resize(ring::kMinSubBuffers + step.amount);
+        return stage_.resize(std::min(ring::kMinSubBuffers + step.amount, largest_));
       case Verb::attach:
         drain_.reset();
         when_full_ = static_cast<Consumer::WhenFull>(step.amount % 3);
@@ -205,6 +207,7 @@ class Trial {
 
   Stage stage_;
   bool discards_;
+  std::uint32_t largest_;
   Model model_;
   std::optional<Reader> follower_;
   Ledger followed_;
@@ -213,7 +216,7 @@ class Trial {
 };
 
 bool matches_model(const std::string& lanes, Machine machine = Machine::native) {
-  setenv("RC_PARAMS", "seed=1 max_success=100", 0);
+  setenv("RC_PARAMS", machine == Machine::native ? "seed=1" : "seed=1 max_success=30", 0);
   return rc::check([&] {
     const bool discards = *below(3) == 0;
     const std::uint32_t sub_buffers = ring::kMinSubBuffers + *below(30);

@@ -182,6 +182,22 @@ INSTANTIATE_TEST_SUITE_P(Ring, WriterAtEveryPoint,
                                            Venue{"global", Machine::aarch64}),
                          ::testing::PrintToStringParamName());
 
+TEST(Ring, ARecordThatIsFinishedBetweenAFollowersLooksKeepsItsPlaceInTime) {
+  Stage stage("size=64k lanes=global");
+  stage.tell("reserve 1 10");
+  stage.tell("write 2 3 10");
+  int looks = 0;
+  at_test_point = [&](std::string_view point) {
+    if (point == "reader.saw_lanes" && ++looks == 2) stage.tell("commit 1");
+  };
+  Reader follower = Reader::follow(stage.source());
+  at_test_point = nullptr;
+  std::vector<Time> times;
+  while (const Record* record = follower.next(Duration(0))) times.push_back(record->time);
+  EXPECT_EQ(times.size(), 4U);
+  EXPECT_TRUE(std::ranges::is_sorted(times));
+}
+
 // What another process does to a buffer. It returns whether its own books were right.
 using Visit = bool (*)(const Stage&);
 

@@ -17,6 +17,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <csignal>
 #include <functional>
 #include <iostream>
 #include <map>
@@ -261,6 +262,10 @@ class Puppet {
     writers_[0].traps.emplace_back([=](std::string_view point) mutable {
       if (point != wanted || skip-- != 0) return false;
       if (action == "nest") {
+        // It stands for a signal handler, and so can't run while the library sets up.
+        sigset_t blocked;
+        pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+        if (sigismember(&blocked, SIGALRM) == 1) return true;
         // Enough to go through several sub-buffers.
         for (int count = 0; count < 50; ++count) this_writer->write_nested(200);
       } else {
