@@ -207,6 +207,23 @@ struct Spelling<E, 0, kNumbers...> {
 };
 
 template <class E>
+struct Spelling<E, 1> : Spelling<E, 0, 0> {};
+template <class E>
+struct Spelling<E, 2> : Spelling<E, 0, 0, 1> {};
+
+// How many values from 0 up can be spelled. Newer Clangs take none outside that range at all.
+#ifdef __clang__
+template <class E, int kCount, class = void>
+struct Spellable : Spellable<E, kCount / 2> {};
+template <class E, int kCount>
+struct Spellable<E, kCount, std::void_t<std::integral_constant<E, static_cast<E>(kCount - 1)>>>
+    : std::integral_constant<int, kCount> {};
+#else
+template <class E, int kCount>
+struct Spellable : std::integral_constant<int, kCount> {};
+#endif
+
+template <class E>
 struct Enumeration : Scalar<std::underlying_type_t<E>> {
   static constexpr Type type() {
     Type type = Scalar<std::underlying_type_t<E>>::type();
@@ -216,7 +233,7 @@ struct Enumeration : Scalar<std::underlying_type_t<E>> {
     } else if constexpr (!std::is_same_v<std::underlying_type_t<E>, bool>) {
       type.flags = LOOKBACK_DETAIL_SPELLED;
       type.count = 128;
-      type.text = Spelling<E, 128>::text();
+      type.text = Spelling<E, Spellable<E, 128>::value>::text();
     }
     return type;
   }

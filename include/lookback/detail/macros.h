@@ -11,6 +11,18 @@
 #define LOOKBACK_DETAIL_LEVEL_warn LOOKBACK_LEVEL_WARN
 #define LOOKBACK_DETAIL_LEVEL_error LOOKBACK_LEVEL_ERROR
 
+/* From version 22 on, Clang's -Wpedantic objects to __COUNTER__. */
+#ifdef __has_warning
+#if __has_warning("-Wc2y-extensions")
+#define LOOKBACK_DETAIL_COUNTED(macro, ...)                                                 \
+  _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wc2y-extensions\"") \
+      macro(__COUNTER__, __VA_ARGS__) _Pragma("clang diagnostic pop")
+#endif
+#endif
+#ifndef LOOKBACK_DETAIL_COUNTED
+#define LOOKBACK_DETAIL_COUNTED(macro, ...) macro(__COUNTER__, __VA_ARGS__)
+#endif
+
 /* An instant: LOOKBACK_EVENT("db.query", "table", table, "rows", rows). */
 #define LOOKBACK_EVENT(...) LOOKBACK_EVENT_AT(info, __VA_ARGS__)
 #define LOOKBACK_EVENT_AT(level, ...)                                      \
@@ -25,9 +37,9 @@
 
 /* From here to the end of the scope, on one thread: LOOKBACK_SPAN("db.commit", "txn", id). */
 #define LOOKBACK_SPAN(...) LOOKBACK_SPAN_AT(info, __VA_ARGS__)
-#define LOOKBACK_SPAN_AT(level, ...)                               \
-  LOOKBACK_DETAIL_SPAN(__COUNTER__, LOOKBACK_DETAIL_LEVEL_##level, \
-                       LOOKBACK_DETAIL_TEXT(__VA_ARGS__), __VA_ARGS__)
+#define LOOKBACK_SPAN_AT(level, ...)                                           \
+  LOOKBACK_DETAIL_COUNTED(LOOKBACK_DETAIL_SPAN, LOOKBACK_DETAIL_LEVEL_##level, \
+                          LOOKBACK_DETAIL_TEXT(__VA_ARGS__), __VA_ARGS__)
 
 /* A value over time. */
 #define LOOKBACK_COUNTER(name, ...) LOOKBACK_COUNTER_AT(info, name, __VA_ARGS__)
@@ -61,7 +73,7 @@
 
 /* A value on this thread's events until the scope ends. It is copied. */
 #define LOOKBACK_CONTEXT(key, ...) \
-  LOOKBACK_DETAIL_SCOPED_CONTEXT(__COUNTER__, "" key "\0\0" key "\0", (__VA_ARGS__))
+  LOOKBACK_DETAIL_COUNTED(LOOKBACK_DETAIL_SCOPED_CONTEXT, "" key "\0\0" key "\0", (__VA_ARGS__))
 
 #define LOOKBACK_DETAIL_KEYS(...) LOOKBACK_DETAIL_PAIRS(LOOKBACK_DETAIL_KEY, __VA_ARGS__)
 #define LOOKBACK_DETAIL_TEXT(...) \
