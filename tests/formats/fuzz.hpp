@@ -1,0 +1,30 @@
+// One target for each thing that Lookback parses. Any bytes must give a result or an Error.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include <lookback/record.hpp>
+
+namespace lookback::fuzz {
+
+struct Target {
+  std::string_view name;
+  void (*parse)(ByteView input);
+
+  // Returns false if the input was refused with an Error.
+  [[nodiscard]] bool accepts(ByteView input) const;
+};
+
+std::span<const Target> targets();
+
+// Random bytes would never pass a magic number or a checksum. So these take the input as a list of
+// edits to a stored file.
+void read_edited_buffer(ByteView input);
+void read_edited_core(ByteView input);
+void read_edited_trace(ByteView input);
+
+inline constexpr const char* kStoredBuffer = FORMATS_STORED "/version-1/buffer";
+inline constexpr const char* kStoredTrace = FORMATS_STORED "/version-1/trace";
+
+}  // namespace lookback::fuzz

@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <deque>
+
+#include <lookback/reader.hpp>
+
+#include "filter/compile.hpp"
+#include "filter/evaluate.hpp"
+#include "filter/quantity.hpp"
+#include "fuzz.hpp"
+#include "model/bytes.hpp"
+#include "model/render.hpp"
+#include "model/selection.hpp"
+#include "settings/channel_list.hpp"
+#include "tracers/perf_attributes.hpp"
+#include "tracers/perf_messages.hpp"
+
+namespace lookback::fuzz {
+namespace {
+
+class KeptRecord {
+ public:
+  explicit KeptRecord(const Record& from)
+      : record(from),
+        origin_(*from.origin),
+        context_(model::text_of(from.context)),
+        fields_(model::text_of(from.fields)) {
+    record.origin = &origin_;
+    record.context = model::bytes_of(context_);
+    record.fields = model::bytes_of(fields_);
+  }
+  KeptRecord(const KeptRecord&) = delete;
+  KeptRecord& operator=(const KeptRecord&) = delete;
+
+  Record record;
+
+ private:
+  Origin origin_;
+  std::string context_;
+  std::string fields_;
+};
+
+const std::deque<KeptRecord>& stored_records() {
+  static std::deque<KeptRecord> records;
+  if (records.empty()) {
+    for (const Record& record : Reader::open(kStoredBuffer, {.events = "-flood"})) {
+      records.emplace_back(record);
+    }
+  }
+  return records;
+}
+
+void match_stored_records(const model::Selection& selection) {
+  model::Matcher matcher(selection);
+  for (const KeptRecord& kept : stored_records()) matcher.matches(kept.record);
+  (void)matcher.warnings();
+}
+
+void parse_filter(ByteView input) {
+  const std::string text(model::text_of(input));
+  if (!filter::verify(filter::compile(text))) std::abort();
+  match_stored_records({.filter = text});
+}
+
+void run_bytecode(ByteView input) {
+  using filter::Operand;
+  const auto program = filter::verify(input);
+  if (!program) throw Error("the bytecode is unsound");
+  const Operand operands[] = {Operand::of_unsigned(UINT64_MAX), Operand::of_text("aaaaaaaa"),
+                              Operand::of_float(0.5F), Operand::of_unsigned(0), Operand{}};
+  for (std::size_t shift = 0; shift < std::size(operands); ++shift) {
+    filter::evaluate(*program, [&](std::size_t name) {
+      (void)std::string(program->name(name).path);
+      return operands[(name + shift) % std::size(operands)];
+    });
+  }
+}
+
+// The first byte says with which of the arguments, which are of every type, printf starts.
+void format_log(ByteView input) {
+  constexpr std::size_t kLimit = 1 << 16;
+  if (input.empty()) return;
+  const auto kept = std::ranges::find_if(
+      stored_records(), [](const KeptRecord& one) { return one.record.type->name == "values"; });
+  const Values arguments = fields_of(kept->record);
+  const std::string_view format = model::text_of(input.subspan(1));
+  std::string out;
+  model::append_braces(out, format, arguments, kLimit);
+  auto first = arguments.begin();
+  for (auto skip = static_cast<std::size_t>(input.front()) % kept->record.type->fields.size();
+       skip != 0; --skip) {
+    ++first;
+  }
+  out.clear();
+  model::append_printf(out, format, first, arguments.end(), kLimit);
+}
+
+// The first byte says which option the rest is for.
+void parse_option(ByteView input) {
+  if (input.empty()) return;
+  const std::string text(model::text_of(input.subspan(1)));
+  settings::ChannelList channels{};
+  ring::Packer rules;
+  switch (static_cast<unsigned>(input.front()) % 6) {
+    case 0:
+      if (!filter::parse_size(text) && !filter::parse_duration_ns(text)) throw Error(text);
+      break;
+    case 1:
+      model::resolve(model::parse_moment(text),
+                     {stored_records().front().record.time, stored_records().back().record.time});
+      break;
+    case 2:
+      match_stored_records({.events = text});
+      break;
+    case 3:
+      if (channels.parse(text, rules)) throw Error(text);
+      break;
+    case 4:
+      Reader::open(kStoredTrace).seek(text);
+      break;
+    default:
+      Reader::open(kStoredTrace, {.since = text, .until = "-1ms"}).next();
+  }
+}
+
+// The first byte says what was asked of the kernel.
+void decode_perf_record(ByteView input) {
+  if (input.empty()) return;
+  const auto choice = static_cast<unsigned>(input.front());
+  perf_event_attr attributes = tracers::sampling_attributes({});
+  if (choice % 2 != 0) tracers::ask_for_stacks(attributes, 8192);
+  if (choice / 2 % 2 != 0) {
+    attributes.sample_type |= PERF_SAMPLE_REGS_INTR;
+    attributes.sample_regs_intr = tracers::kRegisterMask;
+  }
+  if (!tracers::decode_message(input.subspan(1), attributes)) throw Error("it is of no use");
+}
+
+constexpr Target kTargets[] = {{"buffer", read_edited_buffer}, {"core", read_edited_core},
+                               {"trace", read_edited_trace},   {"filter", parse_filter},
+                               {"bytecode", run_bytecode},     {"log", format_log},
+                               {"option", parse_option},       {"perf", decode_perf_record}};
+
+const Target& chosen_target() {
+  const char* const name = std::getenv("FUZZ_TARGET");
+  const auto* const target =
+      std::ranges::find(kTargets, name != nullptr ? name : "", &Target::name);
+  if (target != std::end(kTargets)) return *target;
+  std::fputs("FUZZ_TARGET must name a folder of tests/formats/corpus\n", stderr);
+  std::_Exit(2);
+}
+
+}  // namespace
+
+bool Target::accepts(ByteView input) const try {
+  parse(input);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+std::span<const Target> targets() { return kTargets; }
+
+}  // namespace lookback::fuzz
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  static const lookback::fuzz::Target& target = lookback::fuzz::chosen_target();
+  (void)target.accepts(std::as_bytes(std::span(data, size)));
+  return 0;
+}

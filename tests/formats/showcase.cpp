@@ -1,0 +1,72 @@
+// Writes one of everything that a buffer can hold, and dies. `store` keeps what it leaves.
+#include <chrono>
+#include <csignal>
+#include <cstdint>
+#include <string>
+#include <thread>
+
+#include <lookback/lookback.hpp>
+
+namespace {
+
+enum class Colour { red, green };
+
+struct Point {
+  int x;
+  double y;
+};
+
+}  // namespace
+
+template <>
+struct lookback::Traits<Point> {
+  // NOLINTNEXTLINE(readability-identifier-naming): the library's name
+  static constexpr const char* keys[] = {"x", "y"};
+  static auto value(const Point& point) { return lookback::values(point.x, point.y); }
+};
+
+namespace {
+
+void record_values() {
+  const short numbers[] = {-1, 2};
+  const char* const none = nullptr;
+  LOOKBACK_EVENT("values", "u8", std::uint8_t{255}, "i64", INT64_MIN, "f32", 0.5F, "f64", 0.1,
+                 "yes", true, "colour", Colour::green, "pointer", reinterpret_cast<void*>(0x10),
+                 "wait", std::chrono::milliseconds(3), "text", "größe\n", "null", none, "bytes",
+                 lookback::bytes("\1\2", 2), "array", numbers, "point", (Point{-4, 0.25}));
+  LOOKBACK_EVENT("cut", "text", std::string(2000, 'x'));
+}
+
+void record_kinds() {
+  LOOKBACK_CONTEXT("tenant", "acme");
+  LOOKBACK_SPAN("span", "n", 1);
+  LOOKBACK_COUNTER("counter", 3);
+  LOOKBACK_BEGIN("request", 7, "path", "/");
+  std::thread([] { LOOKBACK_END("request", 7, "status", 200); }).join();
+  LOOKBACK_LOG(warn, "{} of {:x}", 1, 255);
+  LOOKBACK_PRINTF(error, "%d of %s", 1, "two");
+}
+
+[[gnu::noinline]] void keep_busy() {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
+  while (std::chrono::steady_clock::now() < end) continue;
+}
+
+}  // namespace
+
+int main() {
+  lookback::start({.size = 32 << 10,
+                   .channels = {{.name = "shared",
+                                 .events = "shared",
+                                 .size = 16 << 10,
+                                 .lanes = lookback::Lanes::global,
+                                 .context = "errno"},
+                                {.name = "flood", .events = "flood", .size = 16 << 10}}});
+  record_values();
+  record_kinds();
+  for (int n = 0; n < 2; ++n) LOOKBACK_UNTIMED("untimed", "n", n);
+  for (int n = 0; n < 2; ++n) LOOKBACK_EVENT("shared", "n", n);
+  for (int n = 0; n < 30; ++n) LOOKBACK_EVENT("flood", "n", n, "filler", std::string(900, '\0'));
+  keep_busy();
+  std::raise(SIGKILL);
+}
