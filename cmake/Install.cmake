@@ -25,12 +25,13 @@ install(FILES ${PROJECT_BINARY_DIR}/lookback-lttng.pc DESTINATION ${CMAKE_INSTAL
 
 if(LOOKBACK_BUILD_TOOLS)
   install(TARGETS lookback_cli)
+  add_subdirectory(packaging)
   list(APPEND libraries lookback_reader)
   lookback_install_pkgconfig(lookback-reader "Reads Lookback's buffers and traces (C++20)")
 endif()
 
 install(TARGETS ${libraries} EXPORT lookback INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT lookback NAMESPACE lookback:: FILE lookback-targets.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(lookback-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(lookback-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/lookback-config.cmake ${PROJECT_BINARY_DIR}/lookback-config-version.cmake
   DESTINATION ${package_dir})

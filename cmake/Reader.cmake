@@ -13,5 +13,5 @@ target_link_options(lookback_reader PRIVATE LINKER:--version-script=${exports})
 target_compile_features(lookback_reader INTERFACE cxx_std_20)
 set_target_properties(lookback_reader PROPERTIES
   OUTPUT_NAME lookback-reader EXPORT_NAME reader LINK_DEPENDS ${exports}
-  # The C++ interface may change with each minor version.
+  # Programs keep compiling, but the layout of its C++ types may change with each minor version.
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

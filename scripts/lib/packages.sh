@@ -12,7 +12,8 @@ install_build_packages() {
 install_test_packages() {
   local packages=(libgtest-dev libgmock-dev librapidcheck-dev babeltrace2 spin clang valgrind gdb
     lttng-tools liblttng-ust-dev python3-barectf uftrace
-    strace python3 qemu-user git make pkg-config protobuf-compiler golang-github-google-pprof-dev)
+    strace python3 qemu-user git make pkg-config protobuf-compiler golang-github-google-pprof-dev
+    dpkg-dev file groff-base zsh)
   # Ubuntu 22.04 ships the sanitizer runtimes with Clang itself.
   grep -qsx VERSION_CODENAME=jammy /etc/os-release || packages+=(libclang-rt-dev)
   packages+=("$(perf_package)")

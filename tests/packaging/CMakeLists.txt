@@ -15,6 +15,11 @@ endif()
 lookback_add_packaging_test(InstallationCanBeMoved FIXTURES_SETUP installation)
 foreach(name IN ITEMS
     RecordingLibraryNeedsOnlyLibc
+    LibrariesExportEveryReleasedSymbol
+    ManualPageHasEveryCommandAndOption
+    BashCompletesCommandsOptionsAndPids
+    ZshCompletesCommandsAndOptions
+    GettingStartedAndRecipesRunAsWritten
     FindPackageServesCpp17
     FindPackageServesC
     FindPackageServesTheReader
@@ -30,5 +35,6 @@ foreach(name IN ITEMS
     CrossBuiltLibraryRecordsOnAarch64)
   lookback_add_packaging_test(${name} FIXTURES_REQUIRED installation)
 endforeach()
-lookback_add_packaging_test(CommandBuildsWithoutTheTestsPackages)
+lookback_add_packaging_test(DebAndTarballEachDoTheMainJob FIXTURES_REQUIRED installation)
+lookback_add_packaging_test(CommandNeedsNoneOfTheTestsPackages)
 lookback_add_packaging_test(EveryMissingPackageIsNamed)

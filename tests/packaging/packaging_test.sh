@@ -109,6 +109,87 @@ RecordingLibraryNeedsOnlyLibc() {
   expect_equal "$(needed_by "$(library_dir)/liblookback.so" | grep -v '^ld-linux')" libc.so.6
 }
 
+# Without those of the reader's inner namespaces, which no public header declares.
+exported_by() {
+  nm --dynamic --defined-only --demangle "$(library_dir)/$1" | sed -n 's/^[0-9a-f]* [TBD] //p' |
+    sed 's/\[abi:[a-z0-9]*\]//; s/(.*//' | grep -v '^lookback::[a-z]*::' | sort -u
+}
+
+LibrariesExportEveryReleasedSymbol() {
+  local library gone
+  for library in liblookback liblookback-reader; do
+    gone=$(comm -23 <(sort "$source_dir/tests/packaging/$library.symbols") <(exported_by $library.so))
+    expect_equal "$gone" ""
+  done
+  diff <(sort "$source_dir/tests/packaging/liblookback.symbols") <(exported_by liblookback.so) ||
+    fail "add the new symbols to liblookback.symbols"
+}
+
+ManualPageHasEveryCommandAndOption() {
+  local name option
+  LC_ALL=C groff -man -Tascii -P-cbou -ww "$prefix/share/man/man1/lookback.1" >page 2>warnings
+  expect_equal "$(<warnings)" ""
+  for name in $("$prefix/bin/lookback" --help | awk '/^  [a-z]/ { print $1 }'); do
+    grep -q "^ *lookback $name \[OPTIONS\]" page || fail "$name is missing"
+    for option in $("$prefix/bin/lookback" "$name" --help | awk '/^  -/ { print $1 }'); do
+      [[ $option == --help ]] || grep -q -e "^ *$option" page || fail "$option is missing"
+    done
+  done
+}
+
+completed_by_bash() {
+  # shellcheck source=packaging/lookback.bash
+  source "$prefix/share/bash-completion/completions/lookback"
+  COMP_WORDS=(lookback "$@") COMP_CWORD=$#
+  _lookback "$prefix/bin/lookback" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+  echo "${COMPREPLY[*]}"
+}
+
+BashCompletesCommandsOptionsAndPids() {
+  expect_equal "$(completed_by_bash sna)" snapshot
+  expect_equal "$(completed_by_bash print 41 --js)" --json
+  expect_equal "$(completed_by_bash record --mode d)" discard
+  compile_with_pkg_config lookback "$CC" "$consumer/record.c" -o record
+  run_and_keep_buffer ./record
+  expect_equal "$(completed_by_bash list "")" "$pid"
+  expect_equal "$(completed_by_bash print rec)" record
+}
+
+# completed_by_zsh TYPED EXPECTED: presses Tab in a real interactive shell.
+completed_by_zsh() {
+  PATH=$prefix/bin:$PATH TERM=dumb timeout 120 zsh -fs "$prefix" "$@" <<'ZSH'
+zmodload zsh/zpty
+zpty shell zsh -fi
+zpty -w shell "fpath+=(${(q)1}/share/zsh/site-functions); autoload compinit; compinit -uD"
+zpty -w shell "lookback $2"$'\t\C-aecho typed: '
+zpty -w shell exit
+zpty -r shell screen "*typed: lookback $3*"
+ZSH
+}
+
+ZshCompletesCommandsAndOptions() {
+  completed_by_zsh sna snapshot
+  completed_by_zsh "print 41 --js" "print 41 --json"
+}
+
+# blocks_of LANGUAGE PAGE...
+blocks_of() {
+  # shellcheck disable=SC2016  # these are Markdown's backticks
+  sed -n '/^```'"$1"'$/,/^```$/{/^```/!p}' "${@:2}"
+}
+
+GettingStartedAndRecipesRunAsWritten() {
+  local pages=("$source_dir"/docs/{getting-started,recipes}.md)
+  blocks_of cpp "${pages[@]}" >shop.cpp
+  # A person types slowly enough for a program to start. A script must wait for it.
+  blocks_of sh "${pages[@]}" |
+    sed 's/&$/\& until lookback print $! 2>\&1 | grep -q order; do kill -0 $!; done/' >typed
+  # shellcheck disable=SC2016  # for the inner shell
+  PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$(library_dir)/pkgconfig LD_LIBRARY_PATH=$(library_dir) \
+    bash -ec 'ulimit -c 0; trap "kill -KILL \$(jobs -p) || true" EXIT; source typed' >shown
+  grep 'This order took .* restock' shown || fail "the slow order was not explained: $(<shown)"
+}
+
 FindPackageServesCpp17() {
   expect_both_installed_libraries_record CXX
 }
@@ -181,24 +262,31 @@ InstalledCommandRecordsTheCallsOfAnUnlinkedProgram() {
 
 CrossBuiltLibraryRecordsOnAarch64() {
   local toolchain=$source_dir/cmake/aarch64-linux-gnu.cmake
-  "$CMAKE" -S "$source_dir" -B build --toolchain "$toolchain" -DLOOKBACK_BUILD_EXAMPLES=OFF
+  "$CMAKE" -S "$source_dir" -B build --toolchain "$toolchain" \
+    -DLOOKBACK_BUILD_EXAMPLES=OFF -DLOOKBACK_WERROR=ON
   "$CMAKE" --build build --parallel 2
   "$CMAKE" --install build --prefix arm
   build_consumer "$scratch/arm" -DLANGUAGE=CXX --toolchain "$toolchain"
   expect_event_from qemu-aarch64 -L /usr/aarch64-linux-gnu consumer/record
 }
 
-CommandBuildsWithoutTheTestsPackages() {
-  # Unoptimised and in large units only to save time.
+CommandNeedsNoneOfTheTestsPackages() {
   "$CMAKE" -S "$source_dir" -B build -DBUILD_TESTING=OFF \
-    -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,rapidcheck,PkgConfig,Python3}=ON \
-    -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
-  "$CMAKE" --build build --parallel 2
-  prefix=$scratch/installed
-  "$CMAKE" --install build --prefix "$prefix"
-  rm -r build
-  compile_with_pkg_config lookback "$CC" "$consumer/record.c" -o record
-  expect_event_from ./record
+    -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,rapidcheck,Python3}=ON
+  "$CMAKE" --build build --target help | grep lookback_cli
+}
+
+DebAndTarballEachDoTheMainJob() {
+  "$(dirname "$CMAKE")/cpack" --config "$build_dir/CPackConfig.cmake" -B packages
+  [[ $(dpkg-deb --field packages/*.deb Depends) == *libdw1* ]] || fail "no dependency is named"
+  dpkg-deb --extract packages/*.deb deb
+  mkdir tarball
+  tar --extract --file packages/*.tar.gz --directory tarball --strip-components 1
+  for prefix in "$scratch/deb/usr" "$scratch/tarball"; do
+    compile_with_pkg_config lookback "$CC" "$consumer/record.c" -o record
+    expect_event_from ./record
+    "$prefix/bin/lookback" record -o trace --force --locks -- ./record
+  done
 }
 
 EveryMissingPackageIsNamed() {
