@@ -34,6 +34,20 @@ endfunction()
 lookback_add_traced_program(blocks -fsanitize-coverage=trace-pc)
 lookback_add_traced_program(calls -finstrument-functions)
 
+# The job server, with its sites and without. One unit each, so that they are optimised alike.
+get_target_property(example_sources job_server SOURCES)
+list(TRANSFORM example_sources PREPEND ${lookback_SOURCE_DIR}/examples/job_server/)
+foreach(program IN ITEMS bench_example bench_example_off)
+  add_executable(${program} ${example_sources})
+  lookback_configure(${program})
+  target_link_libraries(${program} PRIVATE Threads::Threads lookback::lookback)
+  target_compile_options(${program} PRIVATE -falign-loops=64)
+  set_target_properties(${program} PROPERTIES UNITY_BUILD ON EXPORT_COMPILE_COMMANDS OFF
+    RUNTIME_OUTPUT_DIRECTORY ${lookback_BINARY_DIR}/bin)
+  add_dependencies(bench_programs ${program} lookback_static)
+endforeach()
+target_compile_definitions(bench_example_off PRIVATE LOOKBACK_DISABLE)
+
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(LTTNG_UST QUIET IMPORTED_TARGET lttng-ust>=2.13)

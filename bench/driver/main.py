@@ -10,10 +10,11 @@ from pathlib import Path
 
 import lttng
 import profiler
-import report
+import results
 from code_tracing import why_uftrace_is_missing
+from footprint import footprint_rows
 from processes import MeasurementError
-from report import Outcome
+from results import Outcome
 from rows import Row, all_rows
 from trials import Sizes, Trials
 from workspace import Workspace, temporary_workspace
@@ -21,9 +22,14 @@ from workspace import Workspace, temporary_workspace
 QUICK = Sizes(disk_events=500_000, print_events=200_000, report_spans=10_000, tail_seconds=0.2)
 
 
+def every_row(trials: Trials, quick: bool) -> list[Row]:
+    workspace = trials.workspace
+    return all_rows(trials) + footprint_rows(workspace, quick) + profiler.rows(workspace, quick)
+
+
 def parse_arguments() -> argparse.Namespace:
     idle = Trials(Workspace(Path(), Path(), Path()), None, Sizes())
-    names = [row.name for row in all_rows(idle) + profiler.rows(idle.workspace)]
+    names = [row.name for row in every_row(idle, quick=False)]
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"only these: {', '.join(names)}")
     parser.add_argument("--repetitions", type=int, metavar="N", help="default: 3 or 7, by row")
@@ -87,7 +93,7 @@ def main() -> int:
     arguments = parse_arguments()
     # Unwinding is what stops the daemon and removes the traces.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    machine = report.machine()
+    machine = results.machine()
     with ExitStack() as stack:
         workspace = stack.enter_context(temporary_workspace(arguments.bin, arguments.disk))
         missing = missing_peers(workspace, wanted=not arguments.no_peers)
@@ -97,13 +103,13 @@ def main() -> int:
                 daemon = stack.enter_context(lttng.private_daemon(workspace))
             except (MeasurementError, OSError) as error:
                 missing["LTTng"] = f"its daemon did not start: {error}"
-        rows = all_rows(Trials(workspace, daemon, QUICK if arguments.quick else Sizes()))
-        rows += profiler.rows(workspace, arguments.quick)
+        trials = Trials(workspace, daemon, QUICK if arguments.quick else Sizes())
+        rows = every_row(trials, arguments.quick)
         rows = [row for row in rows if row.name in arguments.rows or not arguments.rows]
         repetitions = arguments.repetitions or (1 if arguments.quick else None)
         outcomes, failures = measure(rows, missing, repetitions)
 
-    print(report.table(rows, outcomes), "", machine, sep="\n")
+    print(results.table(rows, outcomes), "", machine, sep="\n")
     if arguments.quick:
         print("These figures mean little: --quick uses small sizes.")
     for note in [f"{peer} is missing: {why}" for peer, why in missing.items()] + failures:

@@ -36,12 +36,28 @@ def all_rows(trials: Trials) -> list[Row]:
     def each(trial: Callable[[str], Sample], *peers: str) -> dict[str, Callable[[], Sample]]:
         return {tool: partial(trial, tool) for tool in ("Lookback", *peers)}
 
-    def cost(name: str, line: Line, shape: str, threads: int = 1, lanes: str = "") -> Row:
+    def cost(
+        name: str,
+        line: Line,
+        shape: str,
+        threads: int = 1,
+        lanes: str = "",
+        peers: Sequence[str] = PEERS,
+    ) -> Row:
         settings = {"LOOKBACK_CHANNELS": f"default:lanes={lanes}"} if lanes else {}
         lookback = partial(trials.lookback_cost, shape, threads, settings, shape != "disabled")
         floor = {"floor": partial(trials.cost, "floor", "event", threads)} if line.base else {}
-        peers = {peer: partial(trials.cost, peer, shape, threads) for peer in PEERS if not lanes}
-        return Row(name, [line], {"Lookback": lookback, **floor, **peers})
+        others = {peer: partial(trials.cost, peer, shape, threads) for peer in peers if not lanes}
+        return Row(name, [line], {"Lookback": lookback, **floor, **others})
+
+    def worst(name: str, title: str, warm_up: int, prefault: bool) -> Row:
+        at_most = 1 if prefault else None
+        lines = [
+            Line(f"worst calls, {title}", "ns p99.9", "Quill", at_most),
+            Line("  and rarer", "ns p99.99", "Quill", at_most),
+        ]
+        trial = partial(trials.worst, warm_up=warm_up, prefault=prefault)
+        return Row(name, lines, each(trial, "floor", "Quill"), repetitions=3)
 
     def over_floor(title: str, at_most: float | None = None) -> Line:
         return Line(title, "ns", "floor", at_most)
@@ -49,8 +65,10 @@ def all_rows(trials: Trials) -> list[Row]:
     code = CodeTrials(trials.workspace)
     to_disk = f"{trials.sizes.disk_events / MILLION:g} M events to disk, none lost"
     return [
-        cost("event", over_floor("event (u32, u64), one thread", 1.15), "event"),
-        cost("threads", over_floor("event (u32, u64), two threads", 1.15), "event", threads=2),
+        cost("event", over_floor("event (u32, u64), one thread", 1.1), "event"),
+        cost("threads", over_floor("event (u32, u64), two threads", 1.1), "event", threads=2),
+        cost("crowd", over_floor("event (u32, u64), twenty threads"), "event", 20, peers=()),
+        cost("untimed", over_floor("untimed event", 0.35), "untimed", peers=()),
         cost("disabled", Line("disabled site, with the loop", "ns", at_most=1), "disabled"),
         cost("mixed", over_floor("two ints, a double, 24 characters", 1.3), "mixed"),
         cost("span", over_floor("span (peers: two events)", 2.2), "span"),
@@ -74,6 +92,15 @@ def all_rows(trials: Trials) -> list[Row]:
                 "Lookback": trials.rejected_cost,
                 RECORDED: partial(trials.lookback_cost, "event", 1, {}, True),
             },
+        ),
+        worst("first", "first lap", 0, prefault=False),
+        worst("prefault", "first lap, prefaulted", 0, prefault=True),
+        worst("steady", "steady state", 500_000, prefault=True),
+        Row(
+            "processes",
+            [Line("added to start-up, among 100 that record", "ms")],
+            {"Lookback": partial(trials.start_up_among, 100)},
+            repetitions=3,
         ),
         Row(
             "block",
@@ -108,16 +135,17 @@ def all_rows(trials: Trials) -> list[Row]:
         Row(
             "disk",
             [
-                Line(to_disk, "M/s", "LTTng", at_least=3),
+                Line(to_disk, "M/s", "LTTng", at_least=5),
+                Line("  beside a plain write", "M/s", "write", at_least=0.7),
                 Line("  size of an event", "bytes", at_most=18.5),
             ],
-            each(trials.to_disk, *PEERS),
+            each(trials.to_disk, "write", *PEERS),
             repetitions=3,
         ),
         Row(
             "print",
             [
-                Line("print", "M/s", "babeltrace2", at_least=5),
+                Line("print", "M/s", "babeltrace2", at_least=10),
                 Line("  peak memory", "MiB", at_most=64),
             ],
             each(trials.print_trace, "babeltrace2"),
@@ -142,6 +170,12 @@ def all_rows(trials: Trials) -> list[Row]:
             ],
             {"Lookback": partial(report_trial, trials)},
             repetitions=3,
+        ),
+        Row(
+            "large",
+            [Line("print, ten times the trace", "M/s"), Line("  peak memory", "MiB", at_most=64)],
+            each(partial(trials.print_trace, times=10)),
+            repetitions=1,
         ),
         Row(
             "snapshot",

@@ -6,7 +6,7 @@ import re
 import statistics
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import Popen
@@ -21,6 +21,7 @@ MILLION = 1_000_000
 MEBIBYTE = 1 << 20
 EVENTS_TO_FILL_BUFFER = 2 * MILLION
 START_UPS = 21
+BYTES_AN_EVENT = 18
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,20 @@ class Trials:
             expect_count(len(self.workspace.lookback("print", trace, "--json").output()), 0)
         return {"ns": cost}
 
+    def worst(self, tool: str, warm_up: int, prefault: bool) -> Sample:
+        with self._program(tool) as program:
+            program = program.with_environment({"LOOKBACK_PREFAULT": "on" if prefault else "off"})
+            rare, rarer = map(float, program("worst", warm_up).output().split())
+        return {"ns p99.9": rare, "ns p99.99": rarer}
+
+    def start_up_among(self, processes: int) -> Sample:
+        with ExitStack() as others:
+            for _ in range(processes):
+                others.enter_context(self.workspace.program("Lookback")("hold", 1).paused())
+            sample = self.start_up("Lookback")
+        self.workspace.lookback("clean").output()
+        return sample
+
     def start_up(self, tool: str) -> Sample:
         """The time from start to exit with one event, less that of a program without a tracer."""
         bare = self.workspace.program("floor")("emit", 0)
@@ -87,14 +102,15 @@ class Trials:
             "Lookback": self._lookback_to_disk,
             "LTTng": self._lttng_to_disk,
             "Quill": self._quill_to_disk,
+            "write": self._plain_write,
         }[tool]
         events = self.sizes.disk_events
         os.sync()  # so that no tool pays for writing out the files of the one before
         seconds, size = measure(events)
         return {"M/s": events / seconds / MILLION, "bytes": size / events}
 
-    def print_trace(self, tool: str) -> Sample:
-        events = self.sizes.print_events
+    def print_trace(self, tool: str, times: int = 1) -> Sample:
+        events = self.sizes.print_events * times
         peak = self.workspace.disk / "peak"
         with removed_afterwards(self._trace) as trace:
             self._record(events).output()
@@ -186,6 +202,16 @@ class Trials:
             with self.workspace.lookback("print", trace, "--events", "bench.*").start() as reader:
                 expect_count(self.workspace.count_lines(reader), events)
             return seconds, size_of(trace)
+
+    def _plain_write(self, events: int) -> tuple[float, int]:
+        block = bytes(range(256)) * 256
+        blocks = events * BYTES_AN_EVENT // len(block)
+        with removed_afterwards(self._trace) as path:
+            start = time.perf_counter()
+            with path.open("wb", buffering=0) as file:
+                for _ in range(blocks):
+                    file.write(block)
+            return time.perf_counter() - start, blocks * len(block)
 
     def _lttng_to_disk(self, events: int) -> tuple[float, int]:
         lttng = self._lttng

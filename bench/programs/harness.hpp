@@ -1,6 +1,7 @@
 // The loops that every tool is measured in. A program is a Tool and a call of bench::run<Tool>.
 //
 //   PROGRAM cost SHAPE THREADS    prints the nanoseconds that one call takes
+//   PROGRAM worst WARM_UP         prints p99.9 and p99.99 of single calls, after WARM_UP calls
 //   PROGRAM emit COUNT            records COUNT events as fast as it can
 //   PROGRAM hold COUNT            the same, then pauses
 //   PROGRAM pace RATE COUNT       records one event, pauses, then records RATE events a second
@@ -111,11 +112,37 @@ bool print_cost(std::string_view shape, unsigned threads) {
   if (shape == "event") return print([](T& tool, auto a, auto b) { tool.event(a, b); });
   if (shape == "span") return print([](T& tool, auto a, auto b) { tool.span(a, b); });
   if (shape == "disabled") return print([](T& tool, auto a, auto b) { tool.disabled(a, b); });
+  if constexpr (requires { T::untimed(0, 0); }) {
+    if (shape == "untimed") return print([](T& tool, auto a, auto b) { tool.untimed(a, b); });
+  }
   if (shape != "mixed") return false;
   const volatile std::size_t length = 24;  // a program seldom knows a length when it is compiled
   const std::string storage(length, 'x');
   const std::string_view text = storage;
   return print([text](T& tool, auto a, auto b) { tool.mixed(a, b, 0.5, text); });
+}
+
+// Less than one lap of an 8 MiB buffer, in bursts that fit Quill's queue. The times include one
+// reading of the clock.
+template <Tool T>
+void print_worst(std::size_t warm_up) {
+  constexpr std::size_t kCalls = 400'000;
+  constexpr std::size_t kBurst = 2'000;
+  pin(0);
+  std::vector<Clock::duration> times(warm_up + kCalls);
+  T tool(Output::unread);
+  tool.start_thread(0, 1);
+  tool.event(1, 0);
+  for (std::size_t at = 0; at < times.size(); ++at) {
+    if (at % kBurst == 0) tool.settle();
+    const auto start = Clock::now();
+    tool.event(1, at);
+    times[at] = Clock::now() - start;
+  }
+  std::sort(times.end() - kCalls, times.end());
+  for (const std::size_t one_in : {1'000U, 10'000U}) {
+    std::printf("%ld\n", std::chrono::nanoseconds(times[times.size() - kCalls / one_in]).count());
+  }
 }
 
 inline void pause() {
@@ -157,6 +184,8 @@ int run(int argc, char** argv) {
   }
   if (is("emit", 1)) {
     emit<T>(std::stoull(words[1]));
+  } else if (is("worst", 1)) {
+    print_worst<T>(std::stoull(words[1]));
   } else if (is("hold", 1)) {
     pin(0);  // a tool with a buffer for each CPU fills exactly one
     emit<T>(std::stoull(words[1]));

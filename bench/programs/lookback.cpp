@@ -14,6 +14,9 @@ struct Lookback : bench::NoHousekeeping {
   [[gnu::always_inline]] static void event(std::uint32_t a, std::uint64_t b) {
     LOOKBACK_EVENT("bench.event", "a", a, "b", b);
   }
+  [[gnu::always_inline]] static void untimed(std::uint32_t a, std::uint64_t b) {
+    LOOKBACK_UNTIMED("bench.untimed", "a", a, "b", b);
+  }
   [[gnu::always_inline]] static void mixed(std::uint32_t a, std::uint64_t b, double c,
                                            std::string_view text) {
     LOOKBACK_EVENT("bench.mixed", "a", a, "b", b, "c", c, "text", text);
