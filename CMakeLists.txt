@@ -15,6 +15,9 @@ if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
   endif()
+  # Most of the compiler's time goes into headers, so a whole build is far quicker this way.
+  option(CMAKE_UNITY_BUILD "Compile each target as one unit" ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0 CACHE STRING "Files to a unit; 0 for all")
 else()
   # The including project's switch is for its own tests.
   set(BUILD_TESTING OFF)
@@ -41,7 +44,7 @@ if(LOOKBACK_BUILD_TOOLS)
   include(cmake/Reader.cmake)
 endif()
 
-if(LOOKBACK_BUILD_EXAMPLES)
+if(LOOKBACK_BUILD_EXAMPLES OR LOOKBACK_BUILD_BENCH)
   add_subdirectory(examples/job_server)
 endif()
 if(LOOKBACK_BUILD_BENCH)

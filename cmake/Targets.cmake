@@ -6,7 +6,9 @@ function(lookback_configure target)
   target_include_directories(${target} PRIVATE
     ${lookback_SOURCE_DIR}/include ${lookback_SOURCE_DIR}/src)
   target_compile_options(${target} PRIVATE
-    -Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${LOOKBACK_WERROR}>:-Werror>)
+    -Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${LOOKBACK_WERROR}>:-Werror>
+    # In a unit of several sources, GCC takes each of them for a header.
+    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 # Gives the users of a library the public headers.
@@ -31,7 +33,7 @@ function(lookback_add_test name)
   target_include_directories(${name}_test PRIVATE ${lookback_SOURCE_DIR}/tests)
   target_link_libraries(${name}_test PRIVATE ${test_LINKS} GTest::gmock GTest::gtest_main)
   # Optimising assertions takes far longer than it saves. What they call is optimised as usual.
-  target_compile_options(${name}_test PRIVATE $<IF:$<CONFIG:Debug>,-O0,-O1>)
+  target_compile_options(${name}_test PRIVATE -O0)
   # Test discovery splits a list of labels, so there is one; `ctest -L` matches any part of it.
   set(label ${name})
   if(test_SLOW)

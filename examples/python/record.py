@@ -34,15 +34,21 @@ class Value(Structure):
 
 def define(name: str, **types: type) -> Callable[..., None]:
     """Returns a function that records one event, given a value for each field."""
-    fields = (Field * len(types))(*((sizeof(Field), k.encode(), CODES[t]) for k, t in types.items()))
-    whole = Definition(sizeof(Definition), name.encode(), 0, INFO, cast(fields, c_void_p), len(types))
+    each = [Field(sizeof(Field), key.encode(), CODES[kind]) for key, kind in types.items()]
+    fields = (Field * len(each))(*each)
+    whole = Definition(
+        sizeof(Definition), name.encode(), 0, INFO, cast(fields, c_void_p), len(types)
+    )
     event = c_void_p()
     if library.lookback_define(byref(whole), byref(event)) != 0:
         raise ValueError(f"can't define {name}")
 
     def emit(*values: int | str) -> None:
-        raw = [v.encode() if isinstance(v, str) else v.to_bytes(8, "little", signed=True) for v in values]
-        array = (Value * len(raw))(*((data, len(data)) for data in raw))
+        raw = [
+            v.encode() if isinstance(v, str) else v.to_bytes(8, "little", signed=True)
+            for v in values
+        ]
+        array = (Value * len(raw))(*(Value(data, len(data)) for data in raw))
         if library.lookback_emit(event, array, c_size_t(len(raw))) != 0:
             raise ValueError(f"wrong values for {name}")
 

@@ -13,6 +13,7 @@
 #include "export/parquet.hpp"
 #include "export/perfetto.hpp"
 #include "export/pprof.hpp"
+#include "filter/text.hpp"
 #include "model/keys.hpp"
 
 namespace lookback::cli {
@@ -26,7 +27,9 @@ constexpr std::array<std::string_view, 4> kPprofViews{"samples", "blocked", "all
 
 template <typename Enum>
 Enum one_of(std::string_view option, const std::string& text, const auto& choices) {
-  const auto* const found = std::ranges::find(choices, text);
+  const auto* const found = std::ranges::find_if(choices, [&](std::string_view choice) {
+    return filter::equal_ignoring_case(filter::trim(text), choice);
+  });
   if (found == choices.end()) {
     throw UsageError(
         fmt::format("{}: '{}' is not one of {}", option, text, fmt::join(choices, ", ")));

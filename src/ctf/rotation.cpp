@@ -12,7 +12,7 @@ RotatingWriter::RotatingWriter(std::filesystem::path folder, Rotation rotation,
                                WriterOptions options)
     : folder_(std::move(folder)),
       rotation_(rotation),
-      options_(options),
+      options_(std::move(options)),
       lock_(lock_for_writing(folder_)) {
   start_piece();
 }

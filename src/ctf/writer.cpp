@@ -81,7 +81,7 @@ class TraceWriter::Streams {
   bool finished_ = false;
 };
 
-TraceWriter::TraceWriter(std::filesystem::path folder, WriterOptions options)
+TraceWriter::TraceWriter(std::filesystem::path folder, const WriterOptions& options)
     : streams_(std::make_unique<Streams>(std::move(folder), options)) {}
 
 TraceWriter::~TraceWriter() {

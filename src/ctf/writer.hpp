@@ -28,7 +28,7 @@ struct WriterOptions {
 class TraceWriter final : public Sink {
  public:
   // `folder` exists and holds no trace: see prepare_output(). It is locked until finish().
-  explicit TraceWriter(std::filesystem::path folder, WriterOptions options = {});
+  explicit TraceWriter(std::filesystem::path folder, const WriterOptions& options = {});
   // Without finish(), flushes what it can and leaves the trace unfinished.
   ~TraceWriter() override;
 

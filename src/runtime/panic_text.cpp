@@ -136,7 +136,7 @@ void describe_record(const ring::Catalog& catalog, const ring::Decoded& record,
   }
   const unsigned kind = type->kind;
   line.add_escaped(type->name);
-  if (type->file.starts_with(lookback::detail::code::kBlocksFolder)) {
+  if (filter::starts_with(type->file, lookback::detail::code::kBlocksFolder)) {
     // As addr2line takes it.
     type->file.remove_prefix(lookback::detail::code::kBlocksFolder.size());
     const std::uint64_t address =

@@ -73,7 +73,7 @@ const EventType& AddonRecords::named_type_for(const EventType& raw) {
   const EventType*& named = named_types_[raw.index];
   if (named != nullptr) return *named;
   named = &raw;
-  if (raw.file != raw_key::kFile) return raw;
+  if (raw.file != raw_key::kFile) return *named;
 
   EventType type{.name = raw.name,
                  .kind = raw.kind,

@@ -2,9 +2,6 @@ lookback_add_test(answers SOURCES
   explain_test.cpp export_test.cpp parquet_test.cpp sources_test.cpp stats_test.cpp traces_test.cpp
   LINKS lookback_test_support lookback_answers lookback_ctf lookback_formats)
 target_compile_definitions(answers_test PRIVATE ANSWERS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-# One unit, unoptimised: the time goes into the headers of GoogleTest and JSON, not into the tests.
-set_target_properties(answers_test PROPERTIES UNITY_BUILD ON)
-target_compile_options(answers_test PRIVATE -O0)
 
 # The add-on for locks can't be preloaded in front of a sanitizer's run-time.
 if(NOT LOOKBACK_SANITIZE)

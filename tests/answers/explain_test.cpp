@@ -210,6 +210,8 @@ class Planted : public Explain {
   }
 
   static constexpr const char* kRefused = "perf_event_open is refused here";
+
+ public:
   Json answer;
   Json span;
 };

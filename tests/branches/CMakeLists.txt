@@ -2,12 +2,10 @@ lookback_add_test(branches
   SOURCES blocks_test.cpp calls_test.cpp handles_test.cpp reading_test.cpp stepping_test.cpp
     ${lookback_SOURCE_DIR}/src/runtime/short_name.cpp
   LINKS lookback_test_support lookback_branches)
-set_target_properties(branches_test PROPERTIES UNITY_BUILD ON)
-target_compile_options(branches_test PRIVATE -O0)
 target_compile_definitions(branches_test PRIVATE
   BRANCHES_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}/programs"
   BRANCHES_SUBJECT="${CMAKE_CURRENT_SOURCE_DIR}/programs/subject.c"
-  BRANCHES_SANITIZED=$<BOOL:${LOOKBACK_SANITIZE}>)
+  BRANCHES_SANITIZED=${is_sanitized})
 
 # The programs that are traced. Those that aren't linked with Lookback have no sanitizer.
 function(traced_program target source)

@@ -21,13 +21,10 @@ lookback_add_test(control
     recorders_test.cpp soak_test.cpp spelling_test.cpp strangers_test.cpp stress_test.cpp
     watch_test.cpp
   LINKS e2e_fixture lookback_capture)
-set_target_properties(control_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_compile_options(control_test PRIVATE -O0)
-string(REPLACE "," "+" sanitizers "${LOOKBACK_SANITIZE}") # a comma would split the expression
 target_compile_definitions(control_test PRIVATE
   CONTROL_SERVICE="$<TARGET_FILE:control_service>"
   CONTROL_PLUGIN="$<TARGET_FILE:control_plugin>"
   CONTROL_FOLLOWER="$<TARGET_FILE:control_follower>"
   CONTROL_JOB_SERVER="$<TARGET_FILE:job_server>"
-  CONTROL_IS_SANITIZED=$<BOOL:${sanitizers}>)
+  CONTROL_IS_SANITIZED=${is_sanitized})
 add_dependencies(control_test control_service control_plugin control_follower job_server)

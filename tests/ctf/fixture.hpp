@@ -90,7 +90,8 @@ class Trace : public testing::Test {
   }
   void TearDown() override { fs::remove_all(scratch_); }
 
-  void write(const Samples& samples, ctf::WriterOptions options = {}, std::size_t flush_every = 0) {
+  void write(const Samples& samples, const ctf::WriterOptions& options = {},
+             std::size_t flush_every = 0) {
     ctf::prepare_output(folder_, true);
     ctf::TraceWriter writer(folder_, options);
     write_to(writer, samples, flush_every);

@@ -7,22 +7,17 @@ target_compile_options(e2e_fixture PRIVATE -O1)
 target_compile_definitions(e2e_fixture PUBLIC E2E_PROGRAM="$<TARGET_FILE:e2e_program>")
 add_dependencies(e2e_fixture e2e_program)
 
-# One unit, unoptimised: the time goes into the headers of GoogleTest and JSON, not into the tests.
-function(lookback_add_e2e_test name)
-  lookback_add_test(${name} ${ARGN} LINKS e2e_fixture)
-  set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON)
-  target_compile_options(${name}_test PRIVATE -O0)
-endfunction()
-
-lookback_add_e2e_test(e2e SOURCES books_test.cpp errors_test.cpp settings_test.cpp values_test.cpp)
+lookback_add_test(e2e SOURCES books_test.cpp errors_test.cpp settings_test.cpp values_test.cpp
+  LINKS e2e_fixture)
 
 # The rest crash on purpose, replace malloc, or do what the sanitizers' run-times forbid.
 if(LOOKBACK_SANITIZE)
   return()
 endif()
 
-lookback_add_e2e_test(e2e_hosts SLOW
-  SOURCES crashes_test.cpp machines_test.cpp programs_test.cpp toolchains_test.cpp)
+lookback_add_test(e2e_hosts SLOW
+  SOURCES crashes_test.cpp machines_test.cpp programs_test.cpp toolchains_test.cpp
+  LINKS e2e_fixture)
 target_compile_definitions(e2e_hosts_test PRIVATE
   E2E_SOURCE_DIR="${lookback_SOURCE_DIR}"
   E2E_SHARED_LIBRARY="$<TARGET_FILE:lookback_shared>"

@@ -2,13 +2,11 @@ lookback_add_test(lttng
   SOURCES babeltrace.cpp compat_test.cpp examples_test.cpp fixture.cpp foreign_test.cpp
     pairs_test.cpp
   LINKS lookback_test_support lookback_capture)
-set_target_properties(lttng_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_compile_options(lttng_test PRIVATE -O0)
 target_compile_definitions(lttng_test PRIVATE
   SOURCE_ROOT="${lookback_SOURCE_DIR}" PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}"
   LIBRARY_FOLDER="$<TARGET_FILE_DIR:lookback_shared>"
   C_COMPILER="${CMAKE_C_COMPILER}" CXX_COMPILER="${CMAKE_CXX_COMPILER}"
-  IS_SANITIZED=$<BOOL:${LOOKBACK_SANITIZE}>)
+  IS_SANITIZED=${is_sanitized})
 
 # Each file gives its own meaning to a provider's header, so no two may be one unit.
 function(lookback_use_providers target)

@@ -28,12 +28,9 @@ lookback_add_test(profiler
   SOURCES addons_test.cpp events_test.cpp handles_test.cpp kernel_test.cpp profile_test.cpp
     stacks_test.cpp timeline_test.cpp
   LINKS lookback_test_support lookback_profiler lookback_capture)
-set_target_properties(profiler_test PROPERTIES UNITY_BUILD ON)
-target_compile_options(profiler_test PRIVATE -O0)
-string(REPLACE "," "+" sanitizers "${LOOKBACK_SANITIZE}") # a comma would split the expression
 target_compile_definitions(profiler_test PRIVATE
   PROFILER_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}/programs"
-  PROFILER_SANITIZED=$<BOOL:${sanitizers}>)
+  PROFILER_SANITIZED=${is_sanitized})
 
 # The two clocks must not drift apart. It sleeps for nearly all of its minute.
 set(long_test Timeline.SamplesAndSwitchesFallInsideTheRightSpans)

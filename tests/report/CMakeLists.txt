@@ -1,5 +1,4 @@
 lookback_add_test(report SOURCES report_test.cpp LINKS lookback_test_support lookback_ctf)
-target_compile_options(report_test PRIVATE -O0)
 
 if(NOT LOOKBACK_SANITIZE)
   add_test(NAME Report.ViewerWorksInChromium COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/browser_test.sh
