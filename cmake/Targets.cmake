@@ -21,6 +21,9 @@ function(lookback_add_part name)
   cmake_parse_arguments(PARSE_ARGV 1 part "" "" "SOURCES;LINKS")
   add_library(lookback_${name} STATIC ${part_SOURCES})
   lookback_configure(lookback_${name})
+  # Otherwise GCC inlines no function that a shared library might export.
+  target_compile_options(lookback_${name} PRIVATE
+    $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
   target_link_libraries(lookback_${name} PUBLIC ${part_LINKS})
 endfunction()
 

@@ -199,8 +199,8 @@ class Trials:
     def _lookback_to_disk(self, events: int) -> tuple[float, int]:
         with removed_afterwards(self._trace) as trace:
             seconds = self._record(events).seconds()
-            with self.workspace.lookback("print", trace, "--events", "bench.*").start() as reader:
-                expect_count(self.workspace.count_lines(reader), events)
+            stats = self.workspace.lookback("stats", trace, "--events", "bench.*", "--json")
+            expect_count(json.loads(stats.output())["records"], events)
             return seconds, size_of(trace)
 
     def _plain_write(self, events: int) -> tuple[float, int]:

@@ -137,7 +137,8 @@ void LaneDecoder::add_loss(const ring::Owner& owner, std::uint64_t position, std
                        position + unknown - owner.origin, since);
 }
 
-std::optional<std::size_t> LaneDecoder::measure(ring::TypeId type, ring::Bytes bytes) {
+[[gnu::always_inline]] inline std::optional<std::size_t> LaneDecoder::measure(ring::TypeId type,
+                                                                              ring::Bytes bytes) {
   const StoredType& stored = provenance_->types[type];
   if (stored.fixed_size) [[likely]]
     return stored.fixed_size;

@@ -61,7 +61,7 @@ inline std::byte* copy_bytes(std::byte* out, ByteView from) {
 }
 
 // a == b, without a call for names as short as the kernel's.
-inline bool same_text(std::string_view a, std::string_view b) {
+[[gnu::always_inline]] inline bool same_text(std::string_view a, std::string_view b) {
   const std::size_t size = a.size();
   if (size != b.size()) return false;
   if (size == 0) return true;
@@ -74,7 +74,7 @@ inline bool same_text(std::string_view a, std::string_view b) {
   return a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1];
 }
 
-inline bool same_origin(const Origin& a, const Origin& b) {
+[[gnu::always_inline]] inline bool same_origin(const Origin& a, const Origin& b) {
   return a.tid == b.tid && a.pid == b.pid && same_text(a.thread, b.thread) &&
          same_text(a.process, b.process) && same_text(a.channel, b.channel);
 }

@@ -37,7 +37,7 @@ struct Decoded {
 namespace detail {
 
 template <class Measure>
-Values take_values(Untrusted& bytes, TypeId type, Measure& measure) {
+[[gnu::always_inline]] inline Values take_values(Untrusted& bytes, TypeId type, Measure& measure) {
   std::optional<std::size_t> size;
   if (static_cast<std::uint32_t>(type) < kMaxTypes) [[likely]] {
     size = measure(type, bytes.rest());

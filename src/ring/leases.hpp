@@ -30,7 +30,7 @@ inline std::uint32_t find_unfinished(const Ring& ring, const SubBuffer& sub,
   const auto read = [data = sub.data](std::uint32_t offset) {
     return Claim{claim_at(data + offset).load(std::memory_order_acquire)};
   };
-  while (at < end) {
+  while (at < end && at % sizeof(Claim) == 0) {
     const Claim claim = read(at);
     if (claim.is_seal()) return 0;
     if (!claim.committed() || claim.size() == 0) break;

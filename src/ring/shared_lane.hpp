@@ -91,6 +91,8 @@ template <class Now>
                                                std::uint32_t size, Now&& now,
                                                Reservation& reservation) noexcept {
   Fill tail = lease.sub.descriptor->fill.load(std::memory_order_acquire);
+  // `mark` writes into buffers that may be damaged.
+  if (tail.bytes() % sizeof(Claim) != 0) tail = Fill{sizeof(Opening)};
   while (lease.lasts() && tail.bytes() <= lease.room) {
     const bool fits = tail.bytes() + size <= lease.room;
     // Read after the previous claim was seen, so that time doesn't run backwards in the lane.

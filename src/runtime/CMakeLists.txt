@@ -22,7 +22,8 @@ function(lookback_add_runtime_object target)
   # Nothing here may need the C++ run-time library. -fno-plt, because binding a symbol lazily
   # inside a signal handler needs far more stack than the handler has.
   target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics
-    -fasynchronous-unwind-tables -fno-plt -U_GLIBCXX_ASSERTIONS -U_GLIBCXX_DEBUG)
+    -fasynchronous-unwind-tables -fno-plt -U_GLIBCXX_ASSERTIONS -U_GLIBCXX_DEBUG
+    $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endfunction()
 
 set(lookback_runtime_sources ${sources} CACHE INTERNAL "")
