@@ -14,6 +14,8 @@ function(lookback_add_bench_program tool)
 endfunction()
 
 lookback_add_bench_program(floor)
+# Start-up is measured against this one, so it searches the build folder for libraries too.
+set_target_properties(bench_floor PROPERTIES BUILD_RPATH ${lookback_BINARY_DIR}/src/runtime)
 lookback_add_bench_program(lookback lookback::lookback)
 lookback_add_bench_program(profiled)
 target_compile_options(bench_profiled PRIVATE -g)

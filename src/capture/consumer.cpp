@@ -167,7 +167,7 @@ class Decoder::State {
                                                   provenance_, piece.channel, piece.lane)
                                      .first->second;
     lane.start(piece);
-    while (const Record* record = lane.next()) sink.write(*record);
+    lane.write_all(sink);
     if (!damage_.empty()) throw Error(std::exchange(damage_, {}));
   }
 

@@ -17,6 +17,12 @@ std::string_view name_of(ring::Cause cause) {
                                                          : "unknown";
 }
 
+std::uint64_t span_in(ring::Bytes values, std::uint32_t lead_size) {
+  if (lead_size == 0) return 0;
+  return lead_size == 4 ? ring::load<std::uint32_t>(values.data())
+                        : ring::load<std::uint64_t>(values.data());
+}
+
 }  // namespace
 
 Provenance::Provenance(Buffer& buffer, ring::Nanos offset)
@@ -149,21 +155,22 @@ void LaneDecoder::add_loss(const ring::Owner& owner, std::uint64_t position, std
   return stored.lead_size + checked->size;
 }
 
-bool LaneDecoder::is_untimed(ring::TypeId type) {
-  return static_cast<std::uint32_t>(type) < ring::kMaxTypes && last_time_ != ring::Nanos::max() &&
-         provenance_->types[type].type->is_untimed;
+// CPUs' counters may differ by a few ticks, and an untimed event has none. It comes a nanosecond
+// after the record before, so that it keeps its place in any tool that sorts by time.
+[[gnu::always_inline]] inline ring::Nanos LaneDecoder::time_after(ring::Nanos last,
+                                                                  ring::Nanos time,
+                                                                  ring::TypeId type) {
+  if (time > last) [[likely]]
+    return time;
+  const bool is_untimed = static_cast<std::uint32_t>(type) < ring::kMaxTypes &&
+                          last != ring::Nanos::max() && provenance_->types[type].type->is_untimed;
+  return last + ring::Nanos(is_untimed ? 1 : 0);
 }
 
 // Each take returns true if it leaves a record in `record_`.
 
 [[gnu::always_inline]] inline bool LaneDecoder::build(ring::Nanos time) {
-  // CPUs' counters may differ by a few ticks, and an untimed event has none. It comes a nanosecond
-  // after the record before, so that it keeps its place in any tool that sorts by time.
-  if (!is_late_) {
-    if (time <= last_time_) [[unlikely]]
-      time = last_time_ + ring::Nanos(is_untimed(decoded_.values.type) ? 1 : 0);
-    last_time_ = time;
-  }
+  if (!is_late_) time = last_time_ = time_after(last_time_, time, decoded_.values.type);
   written_at_ = time;
   record_.time = time_of(decoded_.callers_time.value_or(time));
   record_.context = {};
@@ -174,9 +181,7 @@ bool LaneDecoder::is_untimed(ring::TypeId type) {
   const ring::Bytes values = decoded_.values.bytes;
   record_.type = stored.type;
   record_.fields = values.subspan(stored.lead_size);
-  record_.span = stored.lead_size == 0   ? 0
-                 : stored.lead_size == 4 ? ring::load<std::uint32_t>(values.data())
-                                         : ring::load<std::uint64_t>(values.data());
+  record_.span = span_in(values, stored.lead_size);
   if (stored.blocks != nullptr) [[unlikely]]
     return build_branch(*stored.blocks);
   return decoded_.context_count == 0 || build_unusual();
@@ -279,6 +284,51 @@ void LaneDecoder::give_up() {
   bytes_ = {};
   piece_end_ = 0;
   gap_is_damage_ = true;
+}
+
+// Stops in front of anything but a usual record of an own lane, and leaves that to next().
+model::Run LaneDecoder::take_run(std::span<model::Run::Item> room) {
+  if (is_shared() || !losses_.empty() || holds_record_ || has_gap_ || seq_ < stored_ ||
+      setting_.base.scale == 0) {
+    return {};
+  }
+  record_.truncated = false;
+  ring::Untrusted bytes = bytes_;
+  ring::Nanos last = last_time_;
+  std::size_t count = 0;
+  for (; count < room.size(); ++count) {
+    ring::Untrusted rest = bytes;
+    const auto type = rest.take<ring::TypeId>();
+    const ring::Nanos time = setting_.base.after(rest.take<std::uint32_t>());
+    if (static_cast<std::uint32_t>(type) >= ring::kMaxTypes || !rest.sound()) break;
+    const ring::Bytes values = rest.take_bytes(measure(type, rest.rest()).value_or(SIZE_MAX));
+    const StoredType& stored = provenance_->types[type];
+    if (!rest.sound() || record_.truncated || stored.blocks != nullptr) break;
+    const ring::Nanos now = time_after(last, time, type);
+    // Only in a damaged buffer does a time wrap.
+    if (time_of(now) < time_of(last)) break;
+    room[count] = {stored.type, time_of(now), span_in(values, stored.lead_size),
+                   values.subspan(stored.lead_size)};
+    decoded_.values.type = type;
+    last = now;
+    bytes = rest;
+  }
+  const model::Run run{&origin_, seq_ + dropped_ - setting_.owner.origin, room.first(count)};
+  if (count == 0) return run;
+  bytes_ = bytes;
+  decoded_.time = written_at_ = last_time_ = last;
+  stored_ = seq_ += count;
+  return run;
+}
+
+void LaneDecoder::write_all(Sink& sink) {
+  std::array<model::Run::Item, 256> room;
+  while (const Record* record = next()) {
+    sink.write(*record);
+    for (model::Run run = take_run(room); !run.items.empty(); run = take_run(room)) {
+      model::write_run(sink, run);
+    }
+  }
 }
 
 const Record* LaneDecoder::next() {

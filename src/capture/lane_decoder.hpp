@@ -18,6 +18,7 @@
 #include "capture/code_names.hpp"
 #include "capture/types.hpp"
 #include "model/builtin.hpp"
+#include "model/run.hpp"
 
 namespace lookback::capture {
 
@@ -49,6 +50,9 @@ class LaneDecoder {
   // The piece's bytes must last until next() gives null.
   void start(const Piece& piece);
   const Record* next();
+
+  // Gives the sink all that next() would, in runs where it can.
+  void write_all(Sink& sink);
 
   // When the record from next() was written. Its time differs if the caller gave its own.
   [[nodiscard]] ring::Nanos written_at() const { return written_at_; }
@@ -83,9 +87,10 @@ class LaneDecoder {
   void add_loss(const ring::Owner& owner, std::uint64_t position, std::uint64_t count,
                 std::string_view cause, ring::Nanos since, ring::Nanos until);
   const Record* next_slowly();
+  model::Run take_run(std::span<model::Run::Item> room);
   bool take_own();
   bool take_shared();
-  bool is_untimed(ring::TypeId type);
+  ring::Nanos time_after(ring::Nanos last, ring::Nanos time, ring::TypeId type);
   bool build(ring::Nanos time);
   bool build_unusual();
   bool build_branch(const EventType& module);

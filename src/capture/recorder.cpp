@@ -29,7 +29,7 @@ void Recorder::Drained::drain(Sink& sink, bool has_ended) {
           decoders.try_emplace(key, provenance, parcel->piece.channel, parcel->piece.lane)
               .first->second;
       decoder.start(parcel->piece);
-      while (const Record* record = decoder.next()) sink.write(*record);
+      decoder.write_all(sink);
       lane.put(*parcel);
     }
     lane.announce_drained();

@@ -6,10 +6,12 @@
 
 #include <lookback/record.hpp>
 
+#include "model/run.hpp"
+
 namespace lookback::capture {
 
 // Counts what passes through to another sink.
-class Tally final : public Sink {
+class Tally final : public model::RunSink {
  public:
   explicit Tally(Sink& sink) : sink_(&sink) {}
 
@@ -22,6 +24,10 @@ class Tally final : public Sink {
     } else {
       ++events_;
     }
+  }
+  void write_run(const model::Run& run) override {
+    model::write_run(*sink_, run);
+    events_ += run.items.size();
   }
   void flush() override { sink_->flush(); }
   void finish() override { sink_->finish(); }

@@ -25,6 +25,16 @@ void RotatingWriter::write(const Record& record) {
   piece_->write(record);
 }
 
+// Near a limit records go one by one, so that a piece ends at the first that passes it.
+void RotatingWriter::write_run(const model::Run& run) {
+  constexpr std::uint64_t kNear = std::uint64_t{256} << 10;
+  if (!piece_start_ || is_full_at(run.items.back().time) ||
+      (rotation_.size && piece_->bytes_taken() + kNear >= *rotation_.size)) {
+    return run.write_each(*this);
+  }
+  piece_->write_run(run);
+}
+
 void RotatingWriter::flush() { piece_->flush(); }
 
 void RotatingWriter::finish() {

@@ -21,12 +21,13 @@ struct Rotation {
 
 // Writes a trace as numbered sub-folders. Each is a whole trace; open_trace() on `folder` reads
 // them as one.
-class RotatingWriter final : public Sink {
+class RotatingWriter final : public model::RunSink {
  public:
   // `folder` exists and holds no trace: see prepare_output().
   RotatingWriter(std::filesystem::path folder, Rotation rotation, WriterOptions options = {});
 
   void write(const Record& record) override;
+  void write_run(const model::Run& run) override;
   void flush() override;
   void finish() override;
 

@@ -26,7 +26,7 @@ class StreamWriter {
   void open_packet(std::int64_t time, std::uint64_t first_seq);
 
   // Appends an event header, then `body`. More of the body may follow through buffer().
-  void add_event(std::uint32_t class_id, std::int64_t time, ByteView body) {
+  [[gnu::always_inline]] void add_event(std::uint32_t class_id, std::int64_t time, ByteView body) {
     const auto bits = static_cast<std::uint64_t>(time);
     const std::uint64_t gap = bits - static_cast<std::uint64_t>(last_time_);
     last_time_ = time;

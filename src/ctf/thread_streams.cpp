@@ -10,6 +10,26 @@ constexpr unsigned kRefusalsBeforeRetry = 32;
 
 }  // namespace
 
+std::size_t ThreadStreams::write_more(const model::Run& run, std::size_t& next) {
+  if (next == run.items.size() || !continues(last_, run.record(next))) return 0;
+  Stream& stream = *last_;
+  model::ByteBuffer& buffer = stream.writer.buffer();
+  const std::size_t before = buffer.size();
+  Record record;
+  std::size_t at = next;
+  for (; at < run.items.size() && buffer.size() < options_.packet_size; ++at) {
+    const model::Run::Item& item = run.items[at];
+    record.type = item.type;
+    record.time = item.time;
+    record.span = item.span;
+    record.fields = item.fields;
+    encode(record, stream.writer);
+  }
+  stream.next_seq += at - next;
+  next = at;
+  return end_records(stream, before);
+}
+
 ThreadStreams::Stream* ThreadStreams::find_or_open(const Record& record) {
   const Origin& origin = *record.origin;
   Stream*& guess = by_tid_[origin.tid % by_tid_.size()];

@@ -29,8 +29,15 @@ class ThreadStreams {
       if (stream == nullptr) return 0;
       last_ = stream;
     }
-    return append(*last_, record);
+    const std::size_t before = last_->writer.buffer().size();
+    ++last_->next_seq;
+    encode(record, last_->writer);
+    return end_records(*last_, before);
   }
+
+  // Writes the run's records from `next` on for as long as they go into the latest packet, and
+  // moves `next` past them. Gives the bytes that they took.
+  std::size_t write_more(const model::Run& run, std::size_t& next);
 
   // Writes every packet, which frees every file for other writers.
   void flush();
@@ -56,19 +63,20 @@ class ThreadStreams {
            stream->is_held_by(*record.origin);
   }
 
-  std::size_t append(Stream& stream, const Record& record) {
+  [[gnu::always_inline]] void encode(const Record& record, StreamWriter& writer) {
     const EventClass& event_class = catalogue_.class_for(record, StreamClass::thread);
     const std::int64_t time = model::nanoseconds_of(record.time);
-    model::ByteBuffer& buffer = stream.writer.buffer();
-    const std::size_t before = buffer.size();
-    ++stream.next_seq;
     if (event_class.is_plain()) [[likely]] {
-      stream.writer.add_event(event_class.id(), time, record.fields);
+      writer.add_event(event_class.id(), time, record.fields);
     } else {
-      stream.writer.add_event(event_class.id(), time, {});
-      event_class.encode(record, catalogue_.stacks(), buffer);
+      writer.add_event(event_class.id(), time, {});
+      event_class.encode(record, catalogue_.stacks(), writer.buffer());
     }
-    const std::size_t after = buffer.size();
+  }
+
+  // Gives the bytes added since the buffer had the size `before`, and writes a full packet.
+  std::size_t end_records(Stream& stream, std::size_t before) {
+    const std::size_t after = stream.writer.buffer().size();
     if (after >= options_.packet_size) [[unlikely]] {
       write_out(stream);
     }

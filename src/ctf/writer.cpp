@@ -32,6 +32,15 @@ class TraceWriter::Streams {
     });
   }
 
+  std::size_t write(const model::Run& run) {
+    std::size_t size = 0;
+    for (std::size_t next = 0; next < run.items.size();) {
+      size += write(run.record(next++));
+      size += guarded([&] { return threads_.write_more(run, next); });
+    }
+    return size;
+  }
+
   void flush() {
     if (finished_) return;
     guarded([this] { write_all(); });
@@ -93,6 +102,7 @@ TraceWriter::~TraceWriter() {
 }
 
 void TraceWriter::write(const Record& record) { bytes_taken_ += streams_->write(record); }
+void TraceWriter::write_run(const model::Run& run) { bytes_taken_ += streams_->write(run); }
 void TraceWriter::flush() { streams_->flush(); }
 void TraceWriter::finish() { streams_->finish(); }
 std::uint64_t TraceWriter::bytes_written() const { return streams_->bytes_written(); }

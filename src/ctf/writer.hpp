@@ -10,6 +10,8 @@
 
 #include <lookback/record.hpp>
 
+#include "model/run.hpp"
+
 namespace lookback::ctf {
 
 struct WriterOptions {
@@ -25,7 +27,7 @@ struct WriterOptions {
 
 // When a write to disk fails, it throws Error, leaves an unfinished trace of whole packets, and
 // throws the same from every later flush() and finish().
-class TraceWriter final : public Sink {
+class TraceWriter final : public model::RunSink {
  public:
   // `folder` exists and holds no trace: see prepare_output(). It is locked until finish().
   explicit TraceWriter(std::filesystem::path folder, const WriterOptions& options = {});
@@ -33,6 +35,7 @@ class TraceWriter final : public Sink {
   ~TraceWriter() override;
 
   void write(const Record& record) override;
+  void write_run(const model::Run& run) override;
   void flush() override;
   void finish() override;
 

@@ -23,7 +23,9 @@ function(lookback_add_runtime_object target)
   # inside a signal handler needs far more stack than the handler has.
   target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics
     -fasynchronous-unwind-tables -fno-plt -U_GLIBCXX_ASSERTIONS -U_GLIBCXX_DEBUG
-    $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+    $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>
+    # Joining a record's stores in vector registers makes them slower.
+    -fno-tree-slp-vectorize)
 endfunction()
 
 set(lookback_runtime_sources ${sources} CACHE INTERNAL "")

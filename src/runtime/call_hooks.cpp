@@ -70,7 +70,7 @@ template <class Values>
   lookback_detail_set_state(cursor, LOOKBACK_DETAIL_CLOSED);
   const lookback_detail_record record{
       cursor, cursor->commit + (1ULL << 32) + LOOKBACK_DETAIL_HEADER_SIZE + sizeof values,
-      cursor->data + static_cast<std::uint32_t>(cursor->commit)};
+      cursor->data + static_cast<std::uint32_t>(cursor->commit), cursor->published};
   const std::uint64_t elapsed = lookback_detail_ticks() - cursor->base_ticks;
   if (elapsed >= cursor->window || static_cast<std::uint32_t>(record.commit) > cursor->limit)
       [[unlikely]] {
@@ -78,8 +78,9 @@ template <class Values>
     return false;
   }
   auto* const out = reinterpret_cast<std::byte*>(record.out);
-  ring::store(ring::store(ring::store(out, state.type()), static_cast<std::uint32_t>(elapsed)),
-              values);
+  ring::store(ring::store(out, state.type()), static_cast<std::uint32_t>(elapsed));
+  lookback_detail_keep_apart();
+  ring::store(out + LOOKBACK_DETAIL_HEADER_SIZE, values);
   lookback_detail_close(&record);
   return true;
 }

@@ -89,9 +89,16 @@ static LOOKBACK_DETAIL_INLINE size_t lookback_detail_fixed(struct lookback_v1_pa
   return part.unit == 0 ? part.size : LOOKBACK_DETAIL_CAST(uint32_t, LOOKBACK_DETAIL_LENGTH_SIZE);
 }
 
+/* Stands between two stores. GCC would join them through a vector register, which on some CPUs
+ * costs more than all the rest of a record. */
+static LOOKBACK_DETAIL_INLINE void lookback_detail_keep_apart(void) {
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
 static LOOKBACK_DETAIL_INLINE unsigned char* lookback_detail_store(unsigned char* out,
                                                                    struct lookback_v1_part part) {
   size_t size = part.size;
+  lookback_detail_keep_apart();
   if (part.unit == 0) {
     __builtin_memcpy(out, &part.as.bits, part.size);
     return out + part.size;
@@ -116,6 +123,7 @@ struct lookback_detail_record {
   struct lookback_v1_cursor* cursor;
   uint64_t commit;
   unsigned char* out;
+  uint64_t* published;
 };
 
 /* Only this thread and its signal handlers use a cursor, so ordering the compiler is enough. */
@@ -124,6 +132,13 @@ static LOOKBACK_DETAIL_INLINE void lookback_detail_set_state(struct lookback_v1_
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   __atomic_store_n(&cursor->state, state, __ATOMIC_RELAXED);
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* cursors[word >> 16 & 15], with one shift where compilers make two. */
+static LOOKBACK_DETAIL_INLINE struct lookback_v1_cursor* lookback_detail_cursor(uint32_t word) {
+  void* const first = lookback_v1_thread.cursors;
+  void* const cursor = LOOKBACK_DETAIL_CAST(char*, first) + (word >> 10 & 15 << 6);
+  return LOOKBACK_DETAIL_CAST(struct lookback_v1_cursor*, cursor);
 }
 
 /* Writes a record's header and returns 1, or returns 0 if the library must do the job. */
@@ -138,19 +153,17 @@ static LOOKBACK_DETAIL_INLINE int lookback_detail_open_as(int is_timed,
   /* Read again after the arguments, which may have forked. */
   const uint32_t word = lookback_detail_switch(site);
   const uint16_t type = LOOKBACK_DETAIL_CAST(uint16_t, word);
-  struct lookback_v1_cursor* const cursor =
-      __atomic_load_n(&lookback_v1_thread.cursors, __ATOMIC_RELAXED) + ((word >> 16) & 15);
+  struct lookback_v1_cursor* const cursor = lookback_detail_cursor(word);
   uint64_t elapsed;
   uint32_t stamp;
   if (LOOKBACK_DETAIL_RARELY(varying > word >> 20)) return 0;
-  if (LOOKBACK_DETAIL_RARELY(__atomic_load_n(&cursor->state, __ATOMIC_RELAXED) !=
-                             LOOKBACK_DETAIL_OPEN)) {
-    return 0;
-  }
+  if (LOOKBACK_DETAIL_RARELY(cursor->state != LOOKBACK_DETAIL_OPEN)) return 0;
   lookback_detail_set_state(cursor, LOOKBACK_DETAIL_CLOSED);
   LOOKBACK_TEST_POINT("inline.closed");
   elapsed = is_timed ? lookback_detail_ticks() - cursor->base_ticks : 0;
   record->cursor = cursor;
+  /* Read now: behind the record's stores, the load might have to wait for their addresses. */
+  record->published = cursor->published;
   record->out = cursor->data + LOOKBACK_DETAIL_CAST(uint32_t, cursor->commit);
   record->commit = cursor->commit + (1ULL << 32) + LOOKBACK_DETAIL_HEADER_SIZE + fixed + varying;
   if (LOOKBACK_DETAIL_RARELY(elapsed >= cursor->window) ||
@@ -178,7 +191,7 @@ static LOOKBACK_DETAIL_INLINE void lookback_detail_close(
     const struct lookback_detail_record* record) {
   record->cursor->commit = record->commit;
   LOOKBACK_TEST_POINT("inline.written");
-  __atomic_store_n(record->cursor->published, record->commit, __ATOMIC_RELEASE);
+  __atomic_store_n(record->published, record->commit, __ATOMIC_RELEASE);
   LOOKBACK_TEST_POINT("inline.published");
   lookback_detail_set_state(record->cursor, LOOKBACK_DETAIL_OPEN);
 }

@@ -87,13 +87,47 @@ struct Measure {
   std::size_t varying;
 };
 
+// `size` is from kWidth to twice that.
+template <std::size_t kWidth>
+LOOKBACK_DETAIL_INLINE void copy_ends(unsigned char* to, const unsigned char* from,
+                                      std::size_t size) {
+  __builtin_memcpy(to, from, kWidth);
+  __builtin_memcpy(to + size - kWidth, from + size - kWidth, kWidth);
+}
+
+// A call of memcpy would make every record pay for saving registers, and most values are short.
+LOOKBACK_DETAIL_INLINE void copy_run(unsigned char* to, const unsigned char* from,
+                                     std::size_t size) {
+  if (size > 32) {
+    for (std::size_t at = 0; at + 32 < size; at += 32) {
+      __builtin_memcpy(to + at, from + at, 32);
+      __asm__("" : "+r"(at));  // or the compiler would make the call after all
+    }
+    __builtin_memcpy(to + size - 32, from + size - 32, 32);
+  } else if (size >= 16) {
+    copy_ends<16>(to, from, size);
+  } else if (size >= 8) {
+    copy_ends<8>(to, from, size);
+  } else if (size >= 4) {
+    copy_ends<4>(to, from, size);
+  } else if (size != 0) {
+    copy_ends<1>(to, from, size);
+    to[size / 2] = from[size / 2];
+  }
+}
+
 struct Store {
   template <class T>
   LOOKBACK_DETAIL_INLINE void scalar(T value) {
+    lookback_detail_keep_apart();
     __builtin_memcpy(out, &value, sizeof value);
     out += sizeof value;
   }
-  LOOKBACK_DETAIL_INLINE void run(Part part) { out = lookback_detail_store(out, part); }
+  LOOKBACK_DETAIL_INLINE void run(Part part) {
+    scalar(part.size);
+    copy_run(out, static_cast<const unsigned char*>(part.as.data), part.size);
+    out += part.size;
+  }
   unsigned char* out;
 };
 
@@ -108,10 +142,12 @@ struct Collect {
   Part* out;
 };
 
-// One copy for each list of types keeps the sites themselves small.
+#define LOOKBACK_DETAIL_APART \
+  LOOKBACK_DETAIL_HIDDEN __attribute__((noinline, no_instrument_function))
+
 template <class... Values>
-LOOKBACK_DETAIL_HIDDEN __attribute__((noinline, no_instrument_function)) bool write_in_library(
-    lookback_v1_site* site, Values... values) noexcept {
+LOOKBACK_DETAIL_APART bool write_in_library(lookback_v1_site* site, Values... values,
+                                            const void* caller) noexcept {
 #ifndef LOOKBACK_DETAIL_NO_INLINE_PATH
   Measure size{0, 0};
   (values.each_part(size), ...);
@@ -132,26 +168,32 @@ LOOKBACK_DETAIL_HIDDEN __attribute__((noinline, no_instrument_function)) bool wr
   Part parts[kCount + 1];
   [[maybe_unused]] Collect collect{parts};
   (values.each_part(collect), ...);
-  return lookback_v1_write(site, kCount != 0 ? parts : nullptr, kCount,
-                           __builtin_return_address(0)) != 0;
+  return lookback_v1_write(site, kCount != 0 ? parts : nullptr, kCount, caller) != 0;
 }
 
-// Returns false if the site turned out to be off or filtered out.
-template <bool kTimed = true, class... Values>
-LOOKBACK_DETAIL_INLINE bool write(lookback_v1_site* site, Values... values) noexcept {
+// One copy for each list of types is nearly as fast as one in each site, and keeps sites small and
+// quick to compile.
+template <bool kTimed, class... Values>
+LOOKBACK_DETAIL_APART bool write_values(lookback_v1_site* site, Values... values) noexcept {
   Measure size{0, 0};
   (values.each_part(size), ...);
   lookback_detail_record record;
   if (LOOKBACK_DETAIL_RARELY(
           !lookback_detail_open_as(kTimed, &record, site, size.fixed, size.varying))) {
-    const bool written = write_in_library(site, values...);
-    __asm__ volatile("");  // a tail call would hide this site from the `caller` context
-    return written;
+    return detail::write_in_library<Values...>(site, values..., __builtin_return_address(0));
   }
   [[maybe_unused]] Store store{record.out};
   (values.each_part(store), ...);
   lookback_detail_close(&record);
   return true;
+}
+
+// Returns false if the site turned out to be off or filtered out.
+template <bool kTimed = true, class... Values>
+LOOKBACK_DETAIL_INLINE bool write(lookback_v1_site* site, Values... values) noexcept {
+  const bool written = detail::write_values<kTimed>(site, values...);
+  __asm__ volatile("");  // a tail call would hide this site from the `caller` context
+  return written;
 }
 
 template <class Tag, bool kInLog, class... Arguments>
