@@ -24,8 +24,11 @@ class ExportFile {
   void finish();
 
  private:
+  void name_draft();
+
   std::filesystem::path path_;
-  std::string draft_;  // empty if there is none
+  std::string draft_;  // empty if there is none, or it has no name yet
+  bool is_unnamed_ = false;
   os::Descriptor file_;
 };
 

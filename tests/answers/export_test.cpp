@@ -235,6 +235,7 @@ TEST_F(Exports, MistakesAreNamed) {
   expect_refusal(join(csv, {"nowhere/out"}), 1, "cannot write nowhere/out: No such file");
   expect_refusal(join(csv, {"."}), 1, "Is a directory");
   expect_refusal(join(csv, {"trace/metadata"}), 1, "would change the source");
+  expect_refusal(join(csv, {"trace/lookback/classes"}), 1, "would change the source");
   expect_refusal({"export", "trace", "--format", "pprof", "-o", "out"}, 0, "--sample 999");
 }
 
