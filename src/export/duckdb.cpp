@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
 #include <sstream>
 #include <vector>
@@ -75,6 +76,8 @@ void DuckDb::run(const std::filesystem::path& folder, const std::string& sql) co
   if (pipe2(ends.data(), O_CLOEXEC) != 0) os::fail("cannot make a pipe");
   const os::Descriptor reading(ends[0]);
   os::Descriptor writing(ends[1]);
+  // If this process inherited it ignored, the kernel would throw the exit status away.
+  std::signal(SIGCHLD, SIG_DFL);
   const pid_t child = spawn_in(folder,
                                {program_.string(), "-init", "/dev/null", "-batch", "-bail", "-c",
                                 "SET autoinstall_known_extensions = false; " + sql},

@@ -111,6 +111,11 @@ TEST_F(Exports, ParquetWithoutAWorkingDuckDbSaysSo) {
   EXPECT_EQ(broken.status, 1) << broken;
   EXPECT_THAT(broken.err, HasSubstr("duckdb failed: out of order"));
   EXPECT_TRUE(is_empty(work_folder() / "out"));
+
+  const Outcome unwatched =
+      run(join({"env", "--ignore-signal=CHLD", "PATH=" + work_folder().string(), command_path()},
+               arguments));
+  EXPECT_THAT(unwatched.err, HasSubstr("duckdb failed: out of order"));
 }
 
 }  // namespace
