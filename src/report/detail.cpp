@@ -21,14 +21,18 @@ std::size_t Detail::window_from(Time time) const {
 void Census::take(const Record& record) {
   const std::uint64_t cost = cost_of(record);
   cost_ += cost;
-  // A span without an end comes out of order, and a loss may begin long before the first record.
-  if (record.type->kind == Kind::begin || record.type->kind == Kind::lost) return;
-
+  // A loss may begin long before the first record.
+  const bool is_loss = record.type->kind == Kind::lost;
+  first_ = std::min(first_, is_loss ? std::max(record.time, loss_of(record).until) : record.time);
+  last_ = std::max(last_, record.time);
   if (series_.size() < kMaxSeries) {
     series_.insert(record.type->kind == Kind::counter
                        ? model::thread_key(model::process_key(record), ~record.type->index)
                        : model::thread_key(record));
   }
+  // A span without an end comes out of order.
+  if (record.type->kind == Kind::begin || is_loss) return;
+
   const Time time =
       slices_.empty() ? record.time : std::max(record.time, slices_.back().time.until);
   if (slices_.empty() || slices_.back().cost >= slice_cost_) {
@@ -81,7 +85,7 @@ std::vector<bool> Census::choose(std::uint64_t room, const std::vector<Window>& 
 
 Detail Census::plan(std::uint64_t limit, const std::vector<Window>& wanted) const {
   Detail detail{.limit = limit, .is_complete = cost_ <= limit};
-  if (detail.is_complete || slices_.empty()) return detail;
+  if (detail.is_complete) return detail;
 
   // The other half is for the summaries, and for what Timeline keeps outside the windows.
   const std::vector<bool> chosen = choose(limit / 2, wanted);
@@ -92,8 +96,8 @@ Detail Census::plan(std::uint64_t limit, const std::vector<Window>& wanted) cons
   }
   // A counter keeps three values of each step.
   const std::uint64_t steps = std::clamp<std::uint64_t>(limit / 12 / series_.size(), 1, kMaxSteps);
-  const Duration length = slices_.back().time.until - slices_.front().time.from;
-  detail.step = length / static_cast<std::int64_t>(steps) + Duration(1);
+  const std::uint64_t length = distance(std::min(first_, last_), last_);
+  detail.step = Duration(std::min<std::uint64_t>(length / steps, INT64_MAX - 1) + 1);
   return detail;
 }
 

@@ -8,6 +8,8 @@
 
 #include <lookback/record.hpp>
 
+#include "model/bytes.hpp"
+
 namespace lookback::report {
 
 // Both ends are included.
@@ -15,6 +17,12 @@ struct Window {
   Time from{};
   Time until{};
 };
+
+// `until` is not before `from`. A Duration can't hold every such difference.
+inline std::uint64_t distance(Time from, Time until) {
+  return static_cast<std::uint64_t>(model::nanoseconds_of(until)) -
+         static_cast<std::uint64_t>(model::nanoseconds_of(from));
+}
 
 // The room that a record or a whole span takes in a page: 1, unless it has long values.
 inline std::uint64_t cost_of(const Record& record) {
@@ -56,6 +64,8 @@ class Census {
   std::vector<Slice> slices_;
   std::uint64_t slice_cost_ = 8;
   std::uint64_t cost_ = 0;
+  Time first_ = Time::max();
+  Time last_ = Time::min();
   std::unordered_set<std::uint64_t> series_;  // the threads and counters
 };
 

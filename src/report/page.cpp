@@ -90,11 +90,6 @@ class Block {
   int bit_count_ = 0;
 };
 
-std::uint64_t distance(Time from, Time until) {
-  return static_cast<std::uint64_t>(model::nanoseconds_of(until)) -
-         static_cast<std::uint64_t>(model::nanoseconds_of(from));
-}
-
 // Column by column, since like numbers compress well together.
 void write_items(Block& block, const Timeline& timeline, Time origin) {
   const std::vector<Item>& items = timeline.items();

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "report/scenes.hpp"
+#include "report/timeline.hpp"
 
 namespace lookback::testing {
 namespace {
@@ -39,6 +40,23 @@ TEST_F(Report, EverySceneGivesAPage) {
   // browser_test.sh goes on with them.
   if (const char* const folder = std::getenv("REPORT_SCENES")) {
     fs::copy(work_folder(), folder, fs::copy_options::recursive);
+  }
+}
+
+TEST(ReportLimit, HoldsForOpenSpansAndForLosses) {
+  constexpr std::uint64_t kLimit = 1000;
+  for (const bool of_losses : {false, true}) {
+    samples::Samples all;
+    for (std::int64_t time = 0; time < 5'000'000; time += 1000) {
+      all.push_back(of_losses ? samples::loss(time, time + 10, 1)
+                              : samples::span_edge(Kind::begin, Pairing::id, "call", 1).at(time));
+    }
+    report::Census census;
+    for (const samples::Sample& sample : all) census.take(sample.record());
+    report::Timeline timeline(census.plan(kLimit, {}));
+    for (const samples::Sample& sample : all) timeline.take(sample.record());
+    timeline.finish({});
+    EXPECT_LE(timeline.items().size(), kLimit) << of_losses;
   }
 }
 
