@@ -7,12 +7,19 @@
 
 #include "model/branches.hpp"
 #include "model/bytes.hpp"
+#include "model/keys.hpp"
 #include "model/profiling.hpp"
 
 namespace lookback::analysis {
+namespace {
+
+// Only entries whose exits were skipped by longjmp, or are not selected, pile up so far.
+constexpr std::size_t kMaxOpenCalls = std::size_t{1} << 18;
+
+}  // namespace
 
 void Flow::add(const Record& record) {
-  const std::uint64_t thread = std::uint64_t{record.origin->pid} << 32 | record.origin->tid;
+  const std::uint64_t thread = model::thread_key(record);
   if (record.type->kind == Kind::branch) {
     const auto [taken, is_new] =
         branches_.try_emplace({record.stack, std::string(model::text_of(record.fields))});
@@ -24,7 +31,7 @@ void Flow::add(const Record& record) {
   } else if (model::is_call(*record.type)) {
     Thread& calls = threads_[thread];
     record.type->kind == Kind::begin ? enter(calls, record) : leave(calls, record);
-    if (calls.open.empty()) threads_.erase(thread);
+    if (calls.open.empty() || calls.open.size() > kMaxOpenCalls) threads_.erase(thread);
   }
 }
 

@@ -3,39 +3,54 @@
 #include <algorithm>
 
 #include "model/branches.hpp"
+#include "model/keys.hpp"
 
 namespace lookback::exporting {
+namespace {
 
-void LongCalls::write(const Record& record) {
-  while (!held_.empty() && (record.time - held_.front().record.time >= least_ ||
-                            held_.front().record.type->kind != Kind::begin)) {
-    pass_oldest();
-  }
-  if (record.duration && *record.duration < least_ && model::is_call(*record.type)) {
-    drop_entry_of(record);
-    return;
-  }
-  held_.push_back({record,
-                   *record.origin,
-                   {record.context.begin(), record.context.end()},
-                   {record.fields.begin(), record.fields.end()}});
+bool is_call_entry(const Record& record) {
+  return record.type->kind == Kind::begin && model::is_call(*record.type);
 }
 
-void LongCalls::drop_entry_of(const Record& exit) {
-  const auto entry = std::find_if(held_.rbegin(), held_.rend(), [&](const Held& held) {
-    return held.record.span == exit.span && held.origin.tid == exit.origin->tid &&
-           held.origin.pid == exit.origin->pid && held.record.type->kind == Kind::begin &&
-           held.record.type->name == exit.type->name;
+std::size_t held_size_of(const model::KeptRecord& held) {
+  return sizeof held + held.payload_size();
+}
+
+}  // namespace
+
+void LongCalls::write(const Record& record) {
+  while (!held_.empty() &&
+         (record.time - held_.front().time() >= least_ || !is_call_entry(held_.front().view()))) {
+    pass_oldest();
+  }
+  const bool is_short =
+      record.duration && *record.duration < least_ && model::is_call(*record.type);
+  if (is_short && leave_out(record)) return;
+  held_bytes_ += held_size_of(held_.emplace_back(record));
+  while (held_bytes_ > kMostHeldBytes) {
+    forced_until_ = held_.front().time();
+    pass_oldest();
+  }
+}
+
+// False if its entry was passed on already.
+bool LongCalls::leave_out(const Record& exit) {
+  const auto entry = std::find_if(held_.rbegin(), held_.rend(), [&](const model::KeptRecord& kept) {
+    const Record held = kept.view();
+    return held.span == exit.span && model::thread_key(held) == model::thread_key(exit) &&
+           is_call_entry(held) && held.type->name == exit.type->name;
   });
-  if (entry != held_.rend()) held_.erase(std::next(entry).base());
+  if (entry == held_.rend()) {
+    return !forced_until_ || exit.time - exit.duration.value_or(Duration{}) > *forced_until_;
+  }
+  held_bytes_ -= held_size_of(*entry);
+  held_.erase(std::next(entry).base());
+  return true;
 }
 
 void LongCalls::pass_oldest() {
-  Held& held = held_.front();
-  held.record.origin = &held.origin;
-  held.record.context = held.context;
-  held.record.fields = held.fields;
-  sink_->write(held.record);
+  sink_->write(held_.front().view());
+  held_bytes_ -= held_size_of(held_.front());
   held_.pop_front();
 }
 

@@ -2,16 +2,21 @@
 
 #include <deque>
 #include <memory>
-#include <vector>
+#include <optional>
 
 #include <lookback/record.hpp>
+
+#include "model/kept_record.hpp"
 
 namespace lookback::exporting {
 
 // Passes on all but the entries and exits of calls that took less than `least`. It takes records in
-// time order, with durations, and holds back those of that much time.
+// time order, with durations, and holds back those of that much time after an entry. A call with
+// more than kMostHeldBytes of other records inside it is passed on, however short.
 class LongCalls final : public Sink {
  public:
+  static constexpr std::size_t kMostHeldBytes = std::size_t{64} << 20;
+
   LongCalls(Duration least, std::unique_ptr<Sink> sink) : least_(least), sink_(std::move(sink)) {}
 
   void write(const Record& record) override;
@@ -19,19 +24,14 @@ class LongCalls final : public Sink {
   void finish() override;
 
  private:
-  struct Held {
-    Record record;
-    Origin origin;
-    std::vector<std::byte> context;
-    std::vector<std::byte> fields;
-  };
-
-  void drop_entry_of(const Record& exit);
+  bool leave_out(const Record& exit);
   void pass_oldest();
 
   Duration least_;
   std::unique_ptr<Sink> sink_;
-  std::deque<Held> held_;
+  std::deque<model::KeptRecord> held_;
+  std::size_t held_bytes_ = 0;
+  std::optional<Time> forced_until_;  // records up to here were passed on for want of room
 };
 
 }  // namespace lookback::exporting

@@ -20,11 +20,11 @@ bool Loops::Item::repeats(const Item& other) const {
 
 bool Loops::hold(const Record& branch) {
   auto thread = std::ranges::find_if(threads_, [&](const Thread& each) {
-    return model::same_origin(each.origin, *branch.origin);
+    return each.source == branch.source && model::same_origin(each.origin, *branch.origin);
   });
   if (thread == threads_.end()) {
     if (threads_.size() == kMostThreadsHeld) flush();
-    thread = threads_.insert(threads_.begin(), {*branch.origin});
+    thread = threads_.insert(threads_.begin(), {*branch.origin, branch.source});
   }
   Item& item = thread->items.emplace_back(Item{branch.time, branch.stack, {}});
   std::copy_n(branch.fields.begin(), item.fields.size(), item.fields.begin());
@@ -68,17 +68,18 @@ void Loops::print_oldest() {
   oldest->items.pop_front();
   std::list<Thread> emptied;
   if (oldest->items.empty()) emptied.splice(emptied.end(), threads_, oldest);
-  print(oldest->origin, item, 0);
+  print(*oldest, item, 0);
 }
 
-void Loops::print(const Origin& origin, const Item& item, std::size_t depth) const {
+void Loops::print(const Thread& thread, const Item& item, std::size_t depth) const {
   print_({.type = branch_type_,
-          .origin = &origin,
+          .origin = &thread.origin,
           .time = item.time,
           .fields = item.fields,
-          .stack = item.stack},
+          .stack = item.stack,
+          .source = thread.source},
          depth, item.turns);
-  for (const Item& inner : item.body) print(origin, inner, depth + 1);
+  for (const Item& inner : item.body) print(thread, inner, depth + 1);
 }
 
 }  // namespace lookback::exporting

@@ -39,13 +39,14 @@ class Loops {
   };
   struct Thread {
     Origin origin;
+    const SourceLabel* source;
     std::deque<Item> items{};
   };
 
   bool hold(const Record& branch);
   static bool fold_end_of(std::deque<Item>& items);
   void print_oldest();
-  void print(const Origin& origin, const Item& item, std::size_t depth) const;
+  void print(const Thread& thread, const Item& item, std::size_t depth) const;
 
   const EventType* branch_type_ = &model::branch_type();
   Print print_;

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include <lookback/detail/code.hpp>
+
 #include "ctf/writer.hpp"
 #include "model/profiling.hpp"
 #include "model/samples.hpp"
@@ -22,6 +24,14 @@ using ::testing::Not;
 
 // What would move a terminal's cursor, end a JSON string, or start a spreadsheet's formula.
 inline const std::string kHostileText("=1+1\",\x1b[2J\r\n\0\xff", 14);
+
+// What `record --functions` writes.
+inline samples::Sample call_edge(Kind kind, const std::string& function) {
+  return samples::sample_of({.name = function,
+                             .kind = kind,
+                             .pairing = Pairing::thread,
+                             .file = std::string(detail::code::kCallsFolder)});
+}
 
 class Script {
  public:

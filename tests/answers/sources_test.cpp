@@ -1,4 +1,5 @@
 #include "answers/script.hpp"
+#include "model/branches.hpp"
 
 namespace lookback::testing {
 namespace {
@@ -31,6 +32,30 @@ TEST_F(SeveralSources, ProfileAddsThemUpAndKeepsTheirSpansApart) {
   save(Script().sample(3ms, {"outside"}).sample(4ms, {"inside"}), "d");
   EXPECT_EQ(text_of({"profile", "c", "d", "--folded"}), "inside 2\noutside 1\n");
   EXPECT_EQ(text_of({"profile", "c", "d", "--folded", "--span", "job"}), "inside 1\n");
+}
+
+TEST_F(SeveralSources, ACallInOneIsNoCallerInAnother) {
+  const auto call = [](Duration from, Duration until, const std::string& function) {
+    return Script()
+        .add(from, call_edge(Kind::begin, function))
+        .add(until, call_edge(Kind::end, function));
+  };
+  save(call(1ms, 9ms, "serve"), "c");
+  save(call(2ms, 3ms, "parse"), "d");
+  EXPECT_THAT(text_of({"profile", "c", "d", "--view", "calls"}),
+              ::testing::AllOf(HasSubstr("serve"), HasSubstr("parse"), Not(HasSubstr("TAKEN"))));
+}
+
+TEST_F(SeveralSources, EqualBranchesInTwoAreNoLoop) {
+  const model::BranchFields fields = model::branch_fields(0x10, 0x20, BranchKind::call);
+  const samples::Sample branch{.type = &model::branch_type(),
+                               .fields = std::string(model::text_of(fields))};
+  for (const char* name : {"c", "d"}) {
+    save(Script().add(1ms, branch, model::branch_stack({}, {})), name);
+  }
+  EXPECT_THAT(
+      text_of({"print", "c", "d"}),
+      ::testing::AllOf(HasSubstr("  c  41/43"), HasSubstr("  d  41/43"), Not(HasSubstr("times:"))));
 }
 
 TEST_F(SeveralSources, OneThatIsMissingOrNamedTwiceIsRefused) {

@@ -1,5 +1,6 @@
 // Traces as they are found: empty, damaged, wrapped, in pieces, huge, or without their program.
 #include "answers/readers.hpp"
+#include "export/long_calls.hpp"
 
 namespace lookback::testing {
 namespace {
@@ -59,6 +60,33 @@ TEST_F(AnyTrace, OneCutShortGivesWhatIsSoundAndStatusThree) {
   EXPECT_EQ(outcome.status, 3) << outcome;
   EXPECT_THAT(outcome.err, HasSubstr("thread_0"));
   EXPECT_EQ(parse_json(outcome.out).at("count"), jobs);
+}
+
+TEST(LongCalls, HoldsBackOnlySoMuchAndThenShowsBothEndsOfTheCall) {
+  class Kinds final : public Sink {
+   public:
+    explicit Kinds(std::vector<Kind>& kinds) : kinds_(kinds) {}
+    void write(const Record& record) override { kinds_.push_back(record.type->kind); }
+    void flush() override {}
+    void finish() override {}
+
+   private:
+    std::vector<Kind>& kinds_;
+  };
+  std::vector<Kind> passed;
+  exporting::LongCalls calls(1h, std::make_unique<Kinds>(passed));
+  calls.write(call_edge(Kind::begin, "main").at(0).record());
+  const std::string text(exporting::LongCalls::kMostHeldBytes / 64, 'x');
+  const samples::Sample event = samples::event("big", Payload().text("text", text)).at(1);
+  for (int count = 0; count < 64; ++count) calls.write(event.record());
+  ASSERT_FALSE(passed.empty());
+
+  samples::Sample end = call_edge(Kind::end, "main").at(2);
+  end.duration = 2ns;
+  calls.write(end.record());
+  calls.finish();
+  EXPECT_EQ(passed.size(), 66);
+  EXPECT_EQ(passed.back(), Kind::end);
 }
 
 // A sanitizer's own memory is beyond any such limit, and it can't be traced with the add-ons.
