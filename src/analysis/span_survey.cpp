@@ -83,7 +83,6 @@ void SpanSurvey::note_type(const Record& record) {
   if (type.name == model::kLockName) recorded.locks = true;
   if (type.kind != Kind::sample) return;
   const std::string_view event = model::text_in(record, "on");
-  if (event == "page-faults") recorded.page_faults = true;
   if (event == model::kCpuClock || event == "cycles") recorded.samples = true;
 }
 

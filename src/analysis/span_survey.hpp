@@ -20,7 +20,6 @@ struct Recorded {
   bool sched = false;
   bool locks = false;
   bool samples = false;
-  bool page_faults = false;
 };
 
 // Takes the records of model::select_whole_spans(), with open begins only.

@@ -23,6 +23,11 @@ using Number = std::variant<std::int64_t, std::uint64_t, double>;
 
 // Of a counter. NaN is left out of all but `last`.
 struct Range {
+  // Needs a count above 0.
+  [[nodiscard]] double mean() const {
+    return static_cast<double>(sum / static_cast<long double>(count));
+  }
+
   std::uint64_t count = 0;
   Number min;
   Number max;

@@ -26,7 +26,7 @@ void add_range(JsonObject& object, const analysis::Range& range) {
   };
   if (range.count != 0) {
     add("min", range.min);
-    add("mean", static_cast<double>(range.sum / static_cast<long double>(range.count)));
+    add("mean", range.mean());
     add("max", range.max);
   }
   add("last", range.last);

@@ -58,8 +58,7 @@ std::string number_cell(const analysis::Number& number) {
 
 StatsRow counter_cells(const analysis::Range& range) {
   if (range.count == 0) return {"-", "-", "-", number_cell(range.last)};
-  const auto mean = static_cast<double>(range.sum / static_cast<long double>(range.count));
-  return {number_cell(range.min), number_cell(mean), number_cell(range.max),
+  return {number_cell(range.min), number_cell(range.mean()), number_cell(range.max),
           number_cell(range.last)};
 }
 

@@ -20,6 +20,7 @@
 #include "export/text_value.hpp"
 #include "model/profiling.hpp"
 #include "model/render.hpp"
+#include "symbols/names.hpp"
 
 namespace lookback::exporting {
 namespace {
@@ -63,7 +64,7 @@ struct TypeText {
             palette.paint(palette.style_of(type.level), fmt::format("{:5}", name_of(type.level))) +
             "  ") {
     if (type.kind == Kind::log) {
-      const std::string file = escape_for_terminal(type.file.substr(type.file.rfind('/') + 1));
+      const std::string file = escape_for_terminal(symbols::base_name(type.file));
       if (!file.empty()) {
         place = "  " + palette.paint(palette.faint, fmt::format("({}:{})", file, type.line));
       }
@@ -238,7 +239,7 @@ class TextPrinter::Lines {
     out.append(palette_.faint);
     if (const std::string_view file = stack.frame->file; !file.empty()) {
       out.append(" (");
-      append_for_terminal(out, file.substr(file.rfind('/') + 1));
+      append_for_terminal(out, symbols::base_name(file));
       out.append(fmt::format(":{})", stack.frame->line));
     }
     const Stack* at = stack.caller;

@@ -90,7 +90,8 @@ void Timeline::forget_threads() {
 void Timeline::write_span_edge(const Record& edge, Known& known) {
   if (edge.type->kind == Kind::begin) return unended_span(edge);
   if (!edge.duration) return instant(edge);
-  edge.type->pairing == Pairing::thread&& nests(edge, known) ? nested_span(edge) : free_span(edge);
+  if (edge.type->pairing == Pairing::thread && nests(edge, known)) return nested_span(edge);
+  free_span(edge);
 }
 
 // Scopes on two fibres of one thread can cross, and a viewer would then swap their ends.
