@@ -224,6 +224,18 @@ constinit Next<int(Condition*, Mutex*, const timespec*)> cond_timedwait("pthread
 constinit Next<int(Condition*, Mutex*, clockid_t, const timespec*)> cond_clockwait(
     "pthread_cond_clockwait");
 
+// glibc's trylock leaves a robust mutex locked if it is not recoverable, and every later wait for
+// it would hang. A time-out in the past tries it without that.
+int try_before_waiting(Mutex* mutex) {
+  constexpr int kRobustKind = 16;
+  if ((__atomic_load_n(&mutex->__data.__kind, __ATOMIC_RELAXED) & kRobustKind) == 0) [[likely]] {
+    return mutex_trylock(mutex);
+  }
+  const timespec past{};
+  const int result = mutex_timedlock(mutex, &past);
+  return result == ETIMEDOUT ? EBUSY : result;
+}
+
 }  // namespace
 
 void look_up_all() {
@@ -235,18 +247,18 @@ void look_up_all() {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 
 LOOKBACK_INTERPOSE int pthread_mutex_lock(Mutex* mutex) noexcept {
-  return acquire(Wait::mutex, mutex, LOOKBACK_CALLER, mutex_trylock(mutex),
+  return acquire(Wait::mutex, mutex, LOOKBACK_CALLER, try_before_waiting(mutex),
                  [=] { return mutex_lock(mutex); });
 }
 
 LOOKBACK_INTERPOSE int pthread_mutex_timedlock(Mutex* mutex, const timespec* until) noexcept {
-  return acquire(Wait::mutex, mutex, LOOKBACK_CALLER, mutex_trylock(mutex),
+  return acquire(Wait::mutex, mutex, LOOKBACK_CALLER, try_before_waiting(mutex),
                  [=] { return mutex_timedlock(mutex, until); });
 }
 
 LOOKBACK_INTERPOSE int pthread_mutex_clocklock(Mutex* mutex, clockid_t clock,
                                                const timespec* until) noexcept {
-  return acquire(Wait::mutex, mutex, LOOKBACK_CALLER, mutex_trylock(mutex),
+  return acquire(Wait::mutex, mutex, LOOKBACK_CALLER, try_before_waiting(mutex),
                  [=] { return mutex_clocklock(mutex, clock, until); });
 }
 

@@ -136,6 +136,9 @@ void use_unusual_locks() {
   std::thread([&] { pthread_mutex_lock(&robust); }).join();
   require(pthread_mutex_lock(&robust) == EOWNERDEAD);
   pthread_mutex_unlock(&robust);
+  alarm(60);  // ends a hang
+  require(pthread_mutex_lock(&robust) == ENOTRECOVERABLE);
+  require(pthread_mutex_lock(&robust) == ENOTRECOVERABLE);
 }
 
 [[gnu::noinline]] void churn(int times) {
