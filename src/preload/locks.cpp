@@ -188,7 +188,13 @@ int await(const pthread_cond_t* condition, const pthread_mutex_t* mutex, const v
 }
 
 [[gnu::constructor]] void start_afresh_at_fork() {
-  pthread_atfork(nullptr, nullptr, [] { open_waits = own_tid = 0; });
+  pthread_atfork(nullptr, nullptr, [] {
+    open_waits = own_tid = 0;
+    // The waiters stay in the parent. Reading first spares the child a copy of every page.
+    for (Note& note : notes) {
+      if (note.waiters.load(std::memory_order_relaxed) != 0) note.waiters.store(0);
+    }
+  });
 }
 
 // The idle threads of a pool often end with the process, and must not seem to wait beyond it.

@@ -73,6 +73,11 @@ TEST_F(Addons, WaitOfAnIdleThreadEndsWithItsProcess) {
             mark["time_ns"].get<std::int64_t>() - all[0]["time_ns"].get<std::int64_t>());
 }
 
+TEST_F(Addons, ForkedChildHasNoneOfItsParentsWaiters) {
+  record({"--locks"}, {program("waits"), "fork"});
+  EXPECT_EQ(only(print("t"), "lookback.unlock")["pid"], the_wait()[0]["pid"]);
+}
+
 TEST_F(Addons, TheLoadersErrorIsLeftToTheProgram) {
   EXPECT_EQ(record({"--locks", "--alloc"}, {program("waits"), "look-up"}).status, 0);
 }

@@ -1,6 +1,7 @@
 // Locks and allocations, in a program that knows nothing of Lookback.
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -109,6 +110,16 @@ void cancel_waiter() {
   want_table();
 }
 
+// Forks while the main thread waits. In the child nobody does.
+void hold_table_over_a_fork() {
+  table_lock.lock();
+  hold_until_awaited();
+  const pid_t child = fork();
+  table_lock.unlock();
+  if (child == 0) _exit(0);
+  require(waitpid(child, nullptr, 0) == child);
+}
+
 // The loader's message must outlast the program's first lock and its first free.
 void fail_a_look_up() {
   require(dlsym(RTLD_DEFAULT, "absent") == nullptr && dlsym(RTLD_DEFAULT, "absent") == nullptr);
@@ -170,6 +181,7 @@ int main(int count, char** words) {
   if (what == "mutex") contend(hold_table, want_table);
   if (what == "read") contend(hold_index, read_index);
   if (what == "write") contend(hold_index, write_index);
+  if (what == "fork") contend(hold_table_over_a_fork, want_table);
   if (what == "condition") time_out();
   if (what == "cancel") cancel_waiter();
   if (what == "abandon") start_waiter();
