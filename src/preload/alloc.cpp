@@ -1,8 +1,8 @@
 // `record --alloc`: allocations, sampled by bytes, and the end of each that was sampled.
 //
-// Every byte is as likely to be picked as any other: the gaps between picks are exponential. So an
-// allocation of `size` is picked with the chance p = 1 - exp(-size / mean), and stands for size /
-// p.
+// Each byte is picked with the chance 1 / mean, whatever became of the others. So an allocation of
+// `size` is picked with the chance p = 1 - exp(-rate * size), where rate = -ln(1 - 1 / mean), and
+// stands for size / p.
 #include <malloc.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -75,14 +75,14 @@ class LiveSet {
 };
 
 LiveSet live;
-std::atomic<double> mean_gap;  // 0 until the constructor: nothing can be recorded that early
+std::atomic<double> rate;  // 0 until the constructor: nothing can be recorded that early
 thread_local std::uint64_t bytes_until_pick;
 thread_local std::uint64_t random_state;
 
 std::uint64_t next_gap() {
   random_state = random_state * 6364136223846793005 + 1442695040888963407;
   const double uniform = static_cast<double>((random_state >> 11) + 1) * 0x1p-53;
-  return static_cast<std::uint64_t>(-std::log(uniform) * mean_gap.load()) + 1;
+  return static_cast<std::uint64_t>(-std::log(uniform) / rate.load()) + 1;
 }
 
 void seed_this_thread() {
@@ -96,7 +96,7 @@ void seed_this_thread() {
 }
 
 [[gnu::noinline]] void pick(const void* block, std::uint64_t size, const void* caller) {
-  if (block == nullptr || Inside::already() || mean_gap.load() == 0) return;
+  if (block == nullptr || Inside::already() || rate.load() == 0) return;
   const Inside inside;
   if (random_state == 0) {
     seed_this_thread();
@@ -108,7 +108,7 @@ void seed_this_thread() {
   bytes_until_pick = next_gap();
   if (!allocated.is_enabled()) return;
   const auto bytes = static_cast<double>(size);
-  const auto weight = static_cast<std::uint64_t>(bytes / -std::expm1(-bytes / mean_gap.load()));
+  const auto weight = static_cast<std::uint64_t>(bytes / -std::expm1(-bytes * rate.load()));
   const bool followed = freed.is_enabled() && live.add(block);
   const Callers callers(caller);
   allocated.emit({value_of(block), value_of(size), value_of(weight), value_of(followed),
@@ -127,7 +127,9 @@ void* count(void* block, std::size_t size, const void* caller) {
 [[gnu::constructor]] void start_sampling() {
   const char* const text = secure_getenv(detail::addons::kAllocEvery);
   const std::uint64_t given = text != nullptr ? std::strtoull(text, nullptr, 10) : 0;
-  mean_gap.store(static_cast<double>(given != 0 ? given : detail::addons::kDefaultAllocEvery));
+  const auto mean = static_cast<double>(given != 0 ? given : detail::addons::kDefaultAllocEvery);
+  // The logarithm of 0 would set errno.
+  rate.store(given == 1 ? HUGE_VAL : -std::log1p(-1 / mean));
   // Or every child of one parent would pick the same allocations.
   pthread_atfork(nullptr, nullptr, [] { random_state = bytes_until_pick = 0; });
 }

@@ -109,6 +109,7 @@ TEST_F(Addons, RulesForTheProgramsOwnSitesLeaveThemAlone) {
 TEST_F(Addons, EveryAllocationIsExactWithAGapOfOne) {
   record({"--alloc-every", "1", "--locks"}, {program("waits"), "allocate", "20"});
   EXPECT_EQ(weight_of("work::churn", "alloc"), 200 * 300);
+  EXPECT_EQ(weight_of("work::nibble", "alloc"), 100);
   EXPECT_EQ(weight_of("operator new", "alloc"), 0);
   EXPECT_EQ(weight_of("work::leak", "alloc"), 20 * 1000);
   EXPECT_EQ(weight_of("work::grow", "alloc"), 700 + 90'000 + 5000);

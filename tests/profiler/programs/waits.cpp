@@ -163,6 +163,13 @@ void use_unusual_locks() {
   for (int at = 0; at < times; ++at) escaped = std::malloc(1000);
 }
 
+[[gnu::noinline]] void nibble() {
+  for (int at = 0; at < 100; ++at) {
+    escaped = std::malloc(1);
+    std::free(escaped);
+  }
+}
+
 [[gnu::noinline]] void grow() {
   escaped = std::calloc(7, 100);
   escaped = std::realloc(escaped, 90'000);
@@ -189,5 +196,5 @@ int main(int count, char** words) {
   if (what == "look-up") fail_a_look_up();
   if (what == "unusual") use_unusual_locks();
   for (int at = 0; what == "alone" && at < times; ++at) want_table(), read_index(), write_index();
-  if (what == "allocate") churn(10 * times), leak(times), grow();
+  if (what == "allocate") churn(10 * times), leak(times), nibble(), grow();
 }
