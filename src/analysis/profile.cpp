@@ -7,10 +7,10 @@
 
 #include <lookback/detail/addons.hpp>
 
+#include "analysis/functions.hpp"
 #include "analysis/span_scope.hpp"
 #include "model/keys.hpp"
 #include "model/profiling.hpp"
-#include "symbols/names.hpp"
 
 namespace lookback::analysis {
 namespace {
@@ -96,6 +96,8 @@ class Allocations {
         count(block);
       } else if (number_in(record, "followed") != 0) {
         live_.emplace(key_of(record), block);
+      } else if (block.thread != nullptr) {
+        ++totals_.profile().unfollowed;
       }
     } else if (record.type->name == model::kFreeName) {
       // The oldest: realloc tells of a block's end only when its address may be in use again.
@@ -127,13 +129,6 @@ class Allocations {
   Totals& totals_;
   std::multimap<Key, Block> live_;
 };
-
-std::string_view first_own_function(const Stack* stack) {
-  while (stack != nullptr && symbols::is_library_wrapper(stack->frame->function)) {
-    stack = stack->caller;
-  }
-  return stack != nullptr ? stack->frame->function : "";
-}
 
 // A thread that is blocked inside a wait for a lock counts once, as that wait.
 class Waits {
@@ -212,7 +207,7 @@ class Waits {
         continue;
       }
       wait.holder_tid = unlock.origin->tid;
-      wait.holder_function = first_own_function(unlock.stack);
+      wait.holder_function = own_function(unlock.stack);
     }
   }
 

@@ -53,9 +53,10 @@ struct Profile {
   // By the lock and its holder, such as "mutex cache_lock" and "refill on thread 4121".
   std::map<std::tuple<std::string, std::string>, LockWaits> locks;
 
-  bool has_records = false;     // of the kind that the view needs, inside the spans or not
-  std::uint64_t spans = 0;      // of the name asked for
-  std::uint64_t truncated = 0;  // records counted whose stack is cut short
+  bool has_records = false;      // of the kind that the view needs, inside the spans or not
+  std::uint64_t spans = 0;       // of the name asked for
+  std::uint64_t truncated = 0;   // records counted whose stack is cut short
+  std::uint64_t unfollowed = 0;  // allocations that View::live can't count: their end is unknown
   std::uint64_t lost = 0;
   std::uint64_t throttled = 0;
 };

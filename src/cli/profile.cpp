@@ -137,6 +137,12 @@ class ProfileCommand final : public Command {
       say(fmt::format("{} lost {}, so its figures may be off", source,
                       capture::count_text(profile.lost, "record")));
     }
+    if (profile.unfollowed != 0) {
+      say(
+          fmt::format("{} has {} whose end was not followed, so its figures may be too low: record "
+                      "with a larger --alloc-every",
+                      source, capture::count_text(profile.unfollowed, "allocation")));
+    }
     if (profile.throttled != 0) {
       say(fmt::format("the kernel throttled the sampling of {}: use a lower rate", source));
     }

@@ -39,7 +39,12 @@ std::string amount_cell(const Profile& profile, std::uint64_t value) {
 std::string shortened(const std::string& name) {
   if (name.size() <= kWidestName) return name;
   const std::size_t half = kWidestName / 2 - 2;
-  return name.substr(0, half) + "..." + name.substr(name.size() - half);
+  const auto start_of_character = [&](std::size_t at) {
+    while (at > 0 && (name[at] & 0xC0) == 0x80) --at;
+    return at;
+  };
+  return name.substr(0, start_of_character(half)) + "..." +
+         name.substr(start_of_character(name.size() - half));
 }
 
 // The headings of a row's name and detail.

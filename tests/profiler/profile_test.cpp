@@ -48,6 +48,12 @@ class Script {
          .fields = {{.key = "state", .size = 1, .labels = {{label, 0}}}}});
   }
 
+  void unfollowed_allocation() {
+    fields_.put(false);
+    add({.name = std::string(model::kAllocName),
+         .fields = {{.key = "followed", .shape = Shape::boolean, .size = 1}}});
+  }
+
   void on_thread(std::uint32_t tid, const std::string& name) { origin_ = {1, tid, "app", name}; }
 
  private:
@@ -166,6 +172,20 @@ TEST_F(Tables, RecordedNamesStayText) {
   }
   EXPECT_THAT(lines_of(profile({"--folded"})),
               ElementsAre(AllOf(StartsWith("main;a:b"), Not(HasSubstr("\x1b")))));
+}
+
+TEST_F(Tables, LiveViewSaysWhatItCannotCount) {
+  Script(work_folder() / "full").unfollowed_allocation();
+  EXPECT_THAT(lookback({"profile", "full", "--view", "live"}).err,
+              HasSubstr("1 allocation whose end was not followed"));
+}
+
+TEST_F(Tables, LongNameIsShortenedBetweenCharacters) {
+  std::string name = "a";
+  for (int at = 0; at < 60; ++at) name += "ö";
+  fs::remove_all(work_folder() / "t");
+  Script(work_folder() / "t").samples(1, {name + "z"});
+  EXPECT_THAT(profile({}), HasSubstr("ö...ö"));
 }
 
 TEST_F(Tables, WhatIsMissingOrMistakenIsNamed) {
