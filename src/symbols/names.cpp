@@ -13,9 +13,11 @@ constexpr std::size_t kNowhere = std::string_view::npos;
 std::string_view without_copy_suffix(std::string_view symbol) {
   // C names hold no dot, but those of other languages do.
   for (const std::string_view suffix :
-       {".cold", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.", ".localalias", "@"}) {
+       {".cold.", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.", ".localalias", "@"}) {
     symbol = symbol.substr(0, symbol.find(suffix, 1));
   }
+  constexpr std::string_view kCold = ".cold";
+  if (symbol.size() > kCold.size() && symbol.ends_with(kCold)) symbol.remove_suffix(kCold.size());
   return symbol;
 }
 

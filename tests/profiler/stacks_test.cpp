@@ -270,6 +270,8 @@ TEST_F(Stacks, CompilerRunSpendsItsTimeInTheCompilerProper) {
 
 TEST(Symbols, NamesAreAsAProgrammerWritesThem) {
   EXPECT_EQ(symbols::plain_name("_ZN2db5queryEi.cold"), "db::query");
+  EXPECT_EQ(symbols::plain_name("parse.cold.1"), "parse");
+  EXPECT_EQ(symbols::plain_name("main.coldStart"), "main.coldStart");
   EXPECT_EQ(symbols::plain_name("_ZNK2db5TableclEv"), "db::Table::operator()");
   EXPECT_EQ(symbols::plain_name("_Z3maxIiET_S0_S0_"), "max<int>");
   EXPECT_EQ(symbols::plain_name("_ZZ4mainE5count"), "main::count");
