@@ -122,6 +122,8 @@ void KernelRecords::take(const PerfMessage& message, const PerfName& name, Sink&
     for (auto& [tid, each] : process.threads) each.origin.process = name.name;
   }
   if (!name.by_exec) return;
+  // Another thread's exec ends the main thread, and takes over its id.
+  ended_slot(message.tid) = 0;
   process.space.emplace(modules_, message.pid, time_of(message.time));
   // Tracing starts here, with no switch to say that the thread runs.
   if (sched_ && !thread.is_running) emit_state(message, SchedState::running, sink);
@@ -138,6 +140,7 @@ void KernelRecords::take(const PerfMessage& message, const PerfFork& fork, Sink&
           .inherit_from(space_of(fork.parent_pid));
     }
   }
+  ended_slot(message.tid) = 0;
   origin.pid = message.pid;
   origin.tid = message.tid;
   processes_[message.pid].threads[message.tid] = Thread{.origin = std::move(origin)};
@@ -146,12 +149,15 @@ void KernelRecords::take(const PerfMessage& message, const PerfFork& fork, Sink&
 void KernelRecords::take(const PerfMessage& message, const PerfExit& /*exit*/, Sink& sink) {
   static const EventType& type = intern(EventType{.name = std::string(model::kExitName)});
   if (sched_) emit(message, type, sink);
+  ended_slot(message.tid) = message.tid;
   auto& threads = processes_[message.pid].threads;
   threads.erase(message.tid);
   if (threads.empty()) processes_.erase(message.pid);
 }
 
 void KernelRecords::take(const PerfMessage& message, const PerfSwitch& change, Sink& sink) {
+  // It would seem to be blocked for the rest of the trace.
+  if (ended_slot(message.tid) == message.tid) return;
   const SchedState reason = change.preempted ? SchedState::preempted : SchedState::blocked;
   if (change.out) ++counts_.switches;
   emit_state(message, change.out ? reason : SchedState::running, sink);
@@ -162,6 +168,7 @@ void KernelRecords::take(const PerfMessage& message, const PerfLost& lost, Sink&
   // What is mapped is no longer known, and an old mapping would give wrong names.
   if (lost.of_processes) {
     for (auto& [pid, process] : processes_) process.space.reset();
+    ended_ = {};
   }
   const Origin origin{.pid = message.pid, .channel = std::string(model::kKernelChannel)};
   const Loss loss{.count = lost.count, .until = time_of(message.time), .cause = "full"};

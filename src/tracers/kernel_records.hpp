@@ -1,6 +1,7 @@
 // Turns the kernel's messages into records, following each process's threads and mappings.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <unordered_map>
@@ -68,6 +69,7 @@ class KernelRecords {
   void take(const PerfMessage& message, const PerfThrottle& throttle, Sink& sink);
 
   Thread& thread_of(std::uint32_t pid, std::uint32_t tid);
+  std::uint32_t& ended_slot(std::uint32_t tid) { return ended_[tid % ended_.size()]; }
   symbols::AddressSpace& space_of(std::uint32_t pid);
   const Stack* stack_of(std::uint32_t pid, const PerfSample& sample);
   void emit_state(const PerfMessage& message, model::SchedState state, Sink& sink);
@@ -82,6 +84,8 @@ class KernelRecords {
   symbols::Modules& modules_;
   Duration epoch_offset_;
   std::unordered_map<std::uint32_t, Process> processes_;
+  // The latest threads to end. A whole CPU's events still tell of their last switches.
+  std::array<std::uint32_t, 1024> ended_{};
   std::vector<const Frame*> frames_;
   model::ByteBuffer fields_;
   KernelCounts counts_;

@@ -110,5 +110,21 @@ TEST_F(KernelMessages, PreciseSampleThrottleAndLossReachTheTrace) {
   EXPECT_THAT(shown.err, HasSubstr("throttled"));
 }
 
+TEST_F(KernelMessages, ThreadHasNoStateBetweenItsEndAndTheNextWithItsId) {
+  constexpr std::uint32_t kPid = 0x7FFF'FFF0;
+  symbols::Modules modules;
+  tracers::KernelRecords records(std::nullopt, true, modules, Duration(0));
+  const std::unique_ptr<Sink> trace = create_trace(work_folder() / "t");
+  records.write({1000, kPid, kPid, 0, tracers::PerfExit{}}, *trace);
+  records.write({2000, kPid, kPid, 0, tracers::PerfSwitch{.out = true}}, *trace);
+  records.write({3000, kPid, kPid, 0, tracers::PerfFork{kPid + 1, kPid + 1}}, *trace);
+  records.write({4000, kPid, kPid, 0, tracers::PerfSwitch{}}, *trace);
+  trace->finish();
+
+  const Records all = print("t");
+  ASSERT_THAT(names_of(all), ElementsAre("lookback.exit", "lookback.sched"));
+  EXPECT_EQ(all[1]["fields"]["state"], "running");
+}
+
 }  // namespace
 }  // namespace lookback::testing
