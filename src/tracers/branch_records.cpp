@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "model/branches.hpp"
 #include "model/builtin.hpp"
 #include "tracers/system.hpp"
@@ -17,7 +15,7 @@ void BranchRecords::learn_of(int pid) {
   }
   for (const int tid : threads_of(pid)) {
     message.tid = static_cast<std::uint32_t>(tid);
-    take_name(message, {first_line_of(fmt::format("/proc/{}/comm", tid))});
+    take_name(message, {thread_name(pid, tid)});
   }
 }
 

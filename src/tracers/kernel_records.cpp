@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/format.h>
-
 #include "model/builtin.hpp"
 #include "tracers/perf_attributes.hpp"
 #include "tracers/system.hpp"
@@ -55,7 +53,7 @@ symbols::Registers dwarf_registers(const std::vector<std::uint64_t>& sampled) {
 }
 
 std::string name_in_proc(std::uint32_t pid, std::uint32_t tid) {
-  return first_line_of(fmt::format("/proc/{}/task/{}/comm", pid, tid));
+  return thread_name(static_cast<int>(pid), static_cast<int>(tid));
 }
 
 }  // namespace

@@ -218,7 +218,7 @@ void Stepper::on_exec(int tid) {
   awaits_exec_ = false;
   Thread fresh{Tracee(tid), std::make_shared<Process>(Process{tid})};
   Thread& thread = threads_.insert_or_assign(tid, std::move(fresh)).first->second;
-  log_.add_name(thread.ids(), thread.tracee.name(), /*by_exec=*/true);
+  log_.add_name(thread.ids(), thread_name(tid, tid), /*by_exec=*/true);
   thread.is_named = true;
   move(thread, Motion::in_call);
 }
@@ -358,9 +358,9 @@ void Stepper::move(Thread& thread, Motion motion, int signal) {
 void Stepper::log_branch(Thread& thread, const PerfBranch& branch) {
   if (!is_running_) return;
   if (!std::exchange(thread.is_named, true)) {
-    log_.add_name({thread.process->pid, thread.process->pid}, Tracee(thread.process->pid).name(),
-                  /*by_exec=*/false);
-    log_.add_name(thread.ids(), thread.tracee.name(), /*by_exec=*/false);
+    const auto [pid, tid] = thread.ids();
+    log_.add_name({pid, pid}, thread_name(pid, pid), /*by_exec=*/false);
+    log_.add_name({pid, tid}, thread_name(pid, tid), /*by_exec=*/false);
   }
   // A thread that is not followed may have mapped it.
   if (std::ranges::none_of(thread.process->mappings, [&](const symbols::Mapping& mapping) {

@@ -11,20 +11,22 @@ namespace lookback::tracers {
 namespace {
 
 template <typename T>
-std::optional<T> leading_number(std::string_view text) {
+std::optional<T> leading_number(std::string_view text, int base = 10) {
   T number{};
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{}) {
+  if (std::from_chars(text.data(), text.data() + text.size(), number, base).ec != std::errc{}) {
     return std::nullopt;
   }
   return number;
 }
 
-std::optional<int> number_in_status(int tid, std::string_view key) {
+// Empty if the thread has ended.
+std::string status_text(int tid, std::string_view key) {
+  const std::string start = std::string(key) + ":\t";
   std::ifstream status("/proc/" + std::to_string(tid) + "/status");
   for (std::string line; std::getline(status, line);) {
-    if (line.starts_with(key)) return leading_number<int>(line.substr(key.size()));
+    if (line.starts_with(start)) return line.substr(start.size());
   }
-  return std::nullopt;
+  return {};
 }
 
 }  // namespace
@@ -54,15 +56,22 @@ std::vector<int> threads_of(int pid) {
   return tids;
 }
 
-std::optional<int> process_of(int tid) { return number_in_status(tid, "Tgid:\t"); }
+std::optional<int> process_of(int tid) { return leading_number<int>(status_text(tid, "Tgid")); }
 
-std::optional<int> parent_of(int pid) { return number_in_status(pid, "PPid:\t"); }
+std::optional<int> parent_of(int pid) { return leading_number<int>(status_text(pid, "PPid")); }
+
+std::uint64_t status_number(int tid, std::string_view key, int base) {
+  return leading_number<std::uint64_t>(status_text(tid, key), base).value_or(0);
+}
+
+std::string thread_name(int pid, int tid) {
+  return first_line_of("/proc/" + std::to_string(pid) + "/task/" + std::to_string(tid) + "/comm");
+}
 
 bool is_running(int pid) {
-  const std::string stat = first_line_of("/proc/" + std::to_string(pid) + "/stat");
-  const std::size_t name_end = stat.rfind(") ");
+  const std::string state = status_text(pid, "State");
   // The main thread may end before the others.
-  return name_end != std::string::npos && (stat[name_end + 2] != 'Z' || threads_of(pid).size() > 1);
+  return !state.empty() && (state.front() != 'Z' || threads_of(pid).size() > 1);
 }
 
 int cpu_count() { return static_cast<int>(::sysconf(_SC_NPROCESSORS_CONF)); }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace lookback::tracers {
@@ -20,6 +21,10 @@ std::vector<int> threads_of(int pid);
 // Nothing if the thread has ended.
 std::optional<int> process_of(int tid);
 std::optional<int> parent_of(int pid);
+// Of a line in /proc/TID/status, such as "SigCgt". 0 if the thread has ended.
+std::uint64_t status_number(int tid, std::string_view key, int base);
+// Empty likewise.
+std::string thread_name(int pid, int tid);
 
 // False for a zombie too.
 bool is_running(int pid);

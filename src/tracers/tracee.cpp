@@ -4,11 +4,9 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstddef>
-#include <fstream>
-
-#include <fmt/format.h>
 
 #include "model/bytes.hpp"
 #include "tracers/system.hpp"
@@ -93,24 +91,16 @@ void Tracee::detach(int signal) {
 void Tracee::interrupt() const { resume(PTRACE_INTERRUPT); }
 
 bool Tracee::has_handler_for(int signal) const {
-  return (status_number("SigCgt:", 16) & bit_of_signal(signal)) != 0;
+  return (status_number(tid_, "SigCgt", 16) & bit_of_signal(signal)) != 0;
 }
 
 bool Tracee::has_trap_pending() const {
-  return (status_number("SigPnd:", 16) & ~status_number("SigBlk:", 16) & bit_of_signal(SIGTRAP)) !=
-         0;
+  const std::uint64_t due = status_number(tid_, "SigPnd", 16) & ~status_number(tid_, "SigBlk", 16);
+  return (due & bit_of_signal(SIGTRAP)) != 0;
 }
 
-std::uint64_t Tracee::times_asleep() const { return status_number("voluntary_ctxt_switches:", 10); }
-
-std::string Tracee::name() const { return first_line_of(fmt::format("/proc/{}/comm", tid_)); }
-
-std::uint64_t Tracee::status_number(std::string_view key, int base) const {
-  std::ifstream status(fmt::format("/proc/{}/status", tid_));
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with(key)) return std::strtoull(line.c_str() + key.size(), nullptr, base);
-  }
-  return 0;
+std::uint64_t Tracee::times_asleep() const {
+  return status_number(tid_, "voluntary_ctxt_switches", 10);
 }
 
 }  // namespace lookback::tracers

@@ -5,8 +5,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <string>
-#include <string_view>
 
 #include "tracers/instructions.hpp"
 
@@ -42,11 +40,8 @@ class Tracee {
   [[nodiscard]] bool has_trap_pending() const;
   // Each ptrace stop is one of them.
   [[nodiscard]] std::uint64_t times_asleep() const;
-  [[nodiscard]] std::string name() const;
 
  private:
-  [[nodiscard]] std::uint64_t status_number(std::string_view key, int base) const;
-
   int tid_;
   std::array<std::uint64_t, kBreakpoints> addresses_{};
   std::uint64_t enabled_ = 0;

@@ -1,10 +1,14 @@
 // What a machine without hardware counters can't show: their attributes, and their messages as
 // perf_event_open(2) lays them out.
+#include <sys/prctl.h>
+
 #include <bit>
+#include <thread>
 
 #include "model/bytes.hpp"
 #include "profiler/fixture.hpp"
 #include "tracers/kernel_records.hpp"
+#include "tracers/system.hpp"
 
 namespace lookback::testing {
 namespace {
@@ -80,6 +84,13 @@ TEST(Counters, SampleIsDecodedAndNoShorterPartOfIt) {
   for (std::size_t size = 0; size < bytes.size(); ++size) {
     EXPECT_FALSE(decode_message(std::span(bytes).first(size), cycles_with_stacks())) << size;
   }
+}
+
+TEST(Processes, AreSeenToRunWhateverTheirNames) {
+  std::thread([] {
+    prctl(PR_SET_NAME, "two\nlines");
+    EXPECT_TRUE(tracers::is_running(gettid()));
+  }).join();
 }
 
 using KernelMessages = Profiler;
