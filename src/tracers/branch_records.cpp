@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "model/branches.hpp"
-#include "model/builtin.hpp"
+#include "tracers/perf_records.hpp"
 #include "tracers/system.hpp"
 
 namespace lookback::tracers {
@@ -21,24 +21,15 @@ void BranchRecords::learn_of(int pid) {
 
 void BranchRecords::write(const PerfMessage& message, Sink& sink) {
   if (const auto* const lost = std::get_if<PerfLost>(&message.what)) {
-    const Origin origin{.pid = message.pid, .channel = std::string(model::kBranchChannel)};
-    const Loss loss{.count = lost->count, .until = time_of(message.time), .cause = "full"};
-    if (loss.count == 0) return;
-    sink.write(
-        model::LossRecord(&origin, std::min(time_of(lost->since), loss.until), loss).record());
+    if (lost->count == 0) return;
+    write_ring_loss(sink, model::kBranchChannel, message.pid, lost->count, time_of(lost->since),
+                    time_of(message.time));
   } else if (const auto* const sample = std::get_if<PerfSample>(&message.what)) {
     for (const PerfBranch& branch : sample->branches) take_branch(message, branch, sink);
   } else if (const auto* const mapping = std::get_if<PerfMapping>(&message.what)) {
     Process& process = process_for(message);
     process.stacks.clear();
-    process.space.map({.start = mapping->start,
-                       .end = mapping->start + mapping->size,
-                       .file_offset = mapping->file_offset,
-                       .file = {.path = mapping->path,
-                                .build_id = symbols::hex_of(mapping->build_id),
-                                .inode = mapping->inode,
-                                .pid = message.pid,
-                                .mapped = time_of(message.time)}});
+    process.space.map(mapping_of(*mapping, message.pid, time_of(message.time)));
   } else if (const auto* const name = std::get_if<PerfName>(&message.what)) {
     take_name(message, *name);
   } else if (const auto* const fork = std::get_if<PerfFork>(&message.what)) {

@@ -19,19 +19,17 @@ namespace lookback {
 namespace tracers {
 namespace {
 
+Reader follow_blocks(TracerTarget target) {
+  return Reader::follow(fmt::format("pid:{}", process_of(target.id).value_or(0)),
+                        {.events = std::string(detail::code::kBranchName)}, "now");
+}
+
 // The blocks that the target writes into its own buffer, and its switches if the kernel tells.
 class CompiledBranches final : public BranchStream {
  public:
-  explicit CompiledBranches(TracerTarget target)
-      : target_(target),
-        reader_(Reader::follow(fmt::format("pid:{}", process_of(target.id).value_or(0)),
-                               {.events = std::string(detail::code::kBranchName)}, "now")) {
+  explicit CompiledBranches(TracerTarget target) : target_(target), reader_(follow_blocks(target)) {
     perf_event_attr attributes = switch_attributes();
-    PerfScope scope{{target.id}, {PerfScope::kAny}};
-    if (target.scope == TracerTarget::Scope::process) {
-      attributes.inherit = 1;
-      scope = {threads_of(target.id), PerfScope::every_cpu()};
-    }
+    const PerfScope scope = PerfScope::aim_at(target, attributes);
     try {
       switches_.emplace(attributes, scope, std::size_t{64} << 10);
     } catch (const Error&) {
@@ -66,10 +64,7 @@ class CompiledBranches final : public BranchStream {
   }
 
   void set_running(bool running) override {
-    if (running && was_paused_) {
-      reader_ = Reader::follow(fmt::format("pid:{}", process_of(target_.id).value_or(0)),
-                               {.events = std::string(detail::code::kBranchName)}, "now");
-    }
+    if (running && was_paused_) reader_ = follow_blocks(target_);
     is_running_ = running;
     was_paused_ = !running;
     if (switches_) running ? switches_->enable() : switches_->disable();

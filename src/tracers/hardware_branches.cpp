@@ -8,7 +8,6 @@
 #include "tracers/function_finder.hpp"
 #include "tracers/perf_attributes.hpp"
 #include "tracers/perf_events.hpp"
-#include "tracers/system.hpp"
 
 namespace lookback::tracers {
 namespace {
@@ -49,14 +48,8 @@ class HardwareBranches final : public BranchStream {
 
  private:
   void open(perf_event_attr attributes, std::size_t ring_size) {
-    const TracerTarget target = request_.target;
-    PerfScope scope{{target.id}, {PerfScope::kAny}};
-    if (target.scope == TracerTarget::Scope::cpu) std::swap(scope.tids, scope.cpus);
-    if (target.scope == TracerTarget::Scope::process) {
-      attributes.inherit = 1;
-      attributes.enable_on_exec = request_.from_its_exec;
-      scope = {threads_of(target.id), PerfScope::every_cpu()};
-    }
+    const PerfScope scope = PerfScope::aim_at(request_.target, attributes);
+    attributes.enable_on_exec = request_.from_its_exec;
     events_.emplace_back(attributes, scope, ring_size);
   }
 

@@ -5,6 +5,7 @@
 
 #include "model/builtin.hpp"
 #include "tracers/perf_attributes.hpp"
+#include "tracers/perf_records.hpp"
 #include "tracers/system.hpp"
 
 namespace lookback::tracers {
@@ -100,15 +101,7 @@ void KernelRecords::take(const PerfMessage& message, const PerfSample& sample, S
 
 void KernelRecords::take(const PerfMessage& message, const PerfMapping& mapping, Sink& /*sink*/) {
   if (!event_) return;
-  space_of(message.pid)
-      .map({.start = mapping.start,
-            .end = mapping.start + mapping.size,
-            .file_offset = mapping.file_offset,
-            .file = {.path = mapping.path,
-                     .build_id = symbols::hex_of(mapping.build_id),
-                     .inode = mapping.inode,
-                     .pid = message.pid,
-                     .mapped = time_of(message.time)}});
+  space_of(message.pid).map(mapping_of(mapping, message.pid, time_of(message.time)));
 }
 
 void KernelRecords::take(const PerfMessage& message, const PerfName& name, Sink& sink) {
@@ -168,9 +161,8 @@ void KernelRecords::take(const PerfMessage& message, const PerfLost& lost, Sink&
     for (auto& [pid, process] : processes_) process.space.reset();
     ended_ = {};
   }
-  const Origin origin{.pid = message.pid, .channel = std::string(model::kKernelChannel)};
-  const Loss loss{.count = lost.count, .until = time_of(message.time), .cause = "full"};
-  sink.write(model::LossRecord(&origin, std::min(time_of(lost.since), loss.until), loss).record());
+  write_ring_loss(sink, model::kKernelChannel, message.pid, lost.count, time_of(lost.since),
+                  time_of(message.time));
 }
 
 void KernelRecords::take(const PerfMessage& message, const PerfThrottle& /*throttle*/, Sink& sink) {

@@ -13,6 +13,7 @@
 
 #include "model/bytes.hpp"
 #include "os/error.hpp"
+#include "os/mapping.hpp"
 #include "tracers/perf_attributes.hpp"
 #include "tracers/system.hpp"
 
@@ -53,23 +54,27 @@ std::vector<int> PerfScope::every_cpu() {
   return cpus;
 }
 
+PerfScope PerfScope::aim_at(TracerTarget target, perf_event_attr& attributes) {
+  if (target.scope == TracerTarget::Scope::cpu) return {{kAny}, {target.id}};
+  if (target.scope == TracerTarget::Scope::thread) return {{target.id}, {kAny}};
+  attributes.inherit = 1;
+  return {threads_of(target.id), every_cpu()};
+}
+
 // A page of control words, then the data. The kernel moves the head and the reader the tail.
 class PerfEvents::Ring {
  public:
   Ring(int fd, std::size_t size)
       : page_size_(static_cast<std::size_t>(::getpagesize())),
         size_(std::max(size, page_size_)),
-        memory_(::mmap(nullptr, page_size_ + size_, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) {
-    if (memory_ != MAP_FAILED) return;
+        memory_(page_size_ + size_, PROT_READ | PROT_WRITE, MAP_SHARED, fd) {
+    if (memory_) return;
     if (errno == EPERM || errno == ENOMEM) throw RingsTooLarge();
     os::fail("cannot map the ring of a perf event");
   }
-  Ring(const Ring&) = delete;
-  Ring& operator=(const Ring&) = delete;
-  ~Ring() { ::munmap(memory_, page_size_ + size_); }
 
   void read(const perf_event_attr& attributes, std::vector<PerfMessage>& messages) {
-    auto& control = *static_cast<perf_event_mmap_page*>(memory_);
+    auto& control = *reinterpret_cast<perf_event_mmap_page*>(memory_.data());
     const std::uint64_t head = std::atomic_ref(control.data_head).load(std::memory_order_acquire);
     for (std::uint64_t tail = control.data_tail; tail < head;) {
       const auto header =
@@ -86,7 +91,7 @@ class PerfEvents::Ring {
 
  private:
   ByteView view(std::uint64_t position, std::size_t size) {
-    const ByteView data(static_cast<const std::byte*>(memory_) + page_size_, size_);
+    const ByteView data(memory_.data() + page_size_, size_);
     const ByteView to_end = data.subspan(position % size_);
     if (size <= to_end.size()) return to_end.first(size);
     wrapped_.clear();
@@ -97,7 +102,7 @@ class PerfEvents::Ring {
 
   std::size_t page_size_;
   std::size_t size_;
-  void* memory_;
+  os::Mapping memory_;
   model::ByteBuffer wrapped_;
   std::int64_t last_time_ = monotonic_now();
 };

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <lookback/record.hpp>
+#include <lookback/tracer.hpp>
 
 #include "os/descriptor.hpp"
 #include "tracers/perf_messages.hpp"
@@ -40,6 +41,8 @@ class RingsTooLarge : public Error {
 struct PerfScope {
   static constexpr int kAny = -1;
   static std::vector<int> every_cpu();
+  // For a process, it also sets `attributes` to be inherited.
+  static PerfScope aim_at(TracerTarget target, perf_event_attr& attributes);
 
   std::vector<int> tids;
   std::vector<int> cpus;

@@ -6,7 +6,6 @@
 #include "tracers/perf_attributes.hpp"
 #include "tracers/perf_events.hpp"
 #include "tracers/record_source.hpp"
-#include "tracers/system.hpp"
 
 namespace lookback {
 namespace tracers {
@@ -76,12 +75,7 @@ class SamplingSource final : public RecordSource {
     perf_event_attr attributes = sampling_attributes(options);
     attributes.wakeup_watermark =
         static_cast<std::uint32_t>(std::min(threshold_ * kSampleSize, kRingSize / 4));
-    PerfScope scope{{target_.id}, {PerfScope::kAny}};
-    if (target_.scope == TracerTarget::Scope::cpu) std::swap(scope.tids, scope.cpus);
-    if (target_.scope == TracerTarget::Scope::process) {
-      attributes.inherit = 1;
-      scope = {threads_of(target_.id), PerfScope::every_cpu()};
-    }
+    const PerfScope scope = PerfScope::aim_at(target_, attributes);
     try {
       PerfEvents events(attributes, scope, kRingSize);
       pump_.watch(events.descriptors());
