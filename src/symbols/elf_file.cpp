@@ -2,7 +2,6 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <gelf.h>
 #include <link.h>
 #include <sys/auxv.h>
 
@@ -70,6 +69,24 @@ Elf_Scn* ElfFile::section(std::string_view name) const {
     if (found != nullptr && found == name) return at;
   }
   return nullptr;
+}
+
+std::vector<ElfSymbol> ElfFile::named_symbols() const {
+  std::vector<ElfSymbol> found;
+  for (Elf_Scn* table = nullptr; (table = elf_nextscn(elf(), table)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(table, &header) == nullptr ||
+        (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM)) {
+      continue;
+    }
+    Elf_Data* const data = elf_getdata(table, nullptr);
+    GElf_Sym entry;
+    for (int at = 0; gelf_getsym(data, at, &entry) != nullptr; ++at) {
+      const char* const name = elf_strptr(elf(), header.sh_link, entry.st_name);
+      if (name != nullptr && *name != '\0') found.push_back({entry, name});
+    }
+  }
+  return found;
 }
 
 std::unique_ptr<ElfFile> ElfFile::open_debug_file(const std::string& own_path) const {

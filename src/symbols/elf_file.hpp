@@ -1,6 +1,6 @@
 #pragma once
 
-#include <libelf.h>
+#include <gelf.h>
 #include <sys/stat.h>
 
 #include <cstdint>
@@ -14,6 +14,11 @@
 #include "os/descriptor.hpp"
 
 namespace lookback::symbols {
+
+struct ElfSymbol {
+  GElf_Sym entry;
+  const char* name;  // lasts as long as its file
+};
 
 // An ELF file that is read and never mapped, so that overwriting it raises no SIGBUS here.
 class ElfFile {
@@ -29,6 +34,8 @@ class ElfFile {
   [[nodiscard]] std::string build_id() const;
   // Null if it has none of that name.
   [[nodiscard]] Elf_Scn* section(std::string_view name) const;
+  // All that have a name, in both tables, and the undefined ones too.
+  [[nodiscard]] std::vector<ElfSymbol> named_symbols() const;
 
   // Its separate debug file, on this machine. One with another build id is passed over.
   [[nodiscard]] std::unique_ptr<ElfFile> open_debug_file(const std::string& own_path) const;

@@ -25,20 +25,6 @@ bool is_same_file(const ElfFile& file, const FileIdentity& identity) {
          change_time(file) <= identity.mapped.time_since_epoch();
 }
 
-std::unique_ptr<ElfFile> open_same_file(const FileIdentity& identity) {
-  if (identity.path == "[vdso]") return ElfFile::open_vdso();
-  const std::string process = fmt::format("/proc/{}/", identity.pid);
-  const std::string its_view = process + (identity.path.starts_with('/') ? "root" : "cwd/");
-  for (const std::string& path : {identity.path, its_view + identity.path}) {
-    if (auto file = ElfFile::open(path); file && is_same_file(*file, identity)) return file;
-  }
-  // A running program keeps its own file, deleted or not.
-  auto file = ElfFile::open(process + "exe");
-  const bool is_same = file && (identity.build_id.empty() ? file->status().st_ino == identity.inode
-                                                          : file->build_id() == identity.build_id);
-  return is_same ? std::move(file) : nullptr;
-}
-
 // Only those with code. Each is widened to its first page, where its mapping starts.
 Ranges<std::uint64_t> segments_of(const ElfFile& file) {
   Ranges<std::uint64_t> segments;
@@ -53,6 +39,20 @@ Ranges<std::uint64_t> segments_of(const ElfFile& file) {
 }
 
 }  // namespace
+
+std::unique_ptr<ElfFile> open_same_file(const FileIdentity& identity) {
+  if (identity.path == "[vdso]") return ElfFile::open_vdso();
+  const std::string process = fmt::format("/proc/{}/", identity.pid);
+  const std::string its_view = process + (identity.path.starts_with('/') ? "root" : "cwd/");
+  for (const std::string& path : {identity.path, its_view + identity.path}) {
+    if (auto file = ElfFile::open(path); file && is_same_file(*file, identity)) return file;
+  }
+  // A running program keeps its own file, deleted or not.
+  auto file = ElfFile::open(process + "exe");
+  const bool is_same = file && (identity.build_id.empty() ? file->status().st_ino == identity.inode
+                                                          : file->build_id() == identity.build_id);
+  return is_same ? std::move(file) : nullptr;
+}
 
 struct Module::Contents {
   Contents(std::unique_ptr<ElfFile> opened, const std::string& path)

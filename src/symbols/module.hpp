@@ -27,6 +27,9 @@ struct FileIdentity {
   std::chrono::system_clock::time_point mapped{};
 };
 
+// Null if that very file can't be reached any more.
+std::unique_ptr<ElfFile> open_same_file(const FileIdentity& identity);
+
 // Addresses are as the module was linked.
 class Module {
  public:

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <iterator>
 #include <tuple>
 #include <unordered_map>
 
@@ -17,29 +18,6 @@
 namespace lookback::symbols {
 namespace {
 
-struct ElfSymbol {
-  GElf_Sym entry;
-  const char* name;
-};
-
-void collect_symbols(Elf* elf, std::vector<ElfSymbol>& symbols) {
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == nullptr ||
-        (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM)) {
-      continue;
-    }
-    Elf_Data* const data = elf_getdata(section, nullptr);
-    GElf_Sym entry;
-    for (int at = 0; gelf_getsym(data, at, &entry) != nullptr; ++at) {
-      const char* const name = elf_strptr(elf, header.sh_link, entry.st_name);
-      if (name != nullptr && *name != '\0' && entry.st_shndx != SHN_UNDEF) {
-        symbols.push_back({entry, name});
-      }
-    }
-  }
-}
-
 // Of the names for one address, the lowest is the one that callers write: malloc, not
 // __libc_malloc.
 auto obscurity(const ElfSymbol& symbol) {
@@ -50,9 +28,9 @@ auto obscurity(const ElfSymbol& symbol) {
 }  // namespace
 
 SymbolTable::SymbolTable(const ElfFile& file, const ElfFile* debug) {
-  std::vector<ElfSymbol> symbols;
-  collect_symbols(file.elf(), symbols);
-  if (debug != nullptr) collect_symbols(debug->elf(), symbols);
+  std::vector<ElfSymbol> symbols = file.named_symbols();
+  if (debug != nullptr) std::ranges::copy(debug->named_symbols(), std::back_inserter(symbols));
+  std::erase_if(symbols, [](const ElfSymbol& each) { return each.entry.st_shndx == SHN_UNDEF; });
   std::sort(symbols.begin(), symbols.end(), [](const ElfSymbol& a, const ElfSymbol& b) {
     if (a.entry.st_value != b.entry.st_value) return a.entry.st_value < b.entry.st_value;
     return obscurity(b) < obscurity(a);

@@ -5,31 +5,11 @@
 #include <algorithm>
 #include <cctype>
 
-#include <fmt/format.h>
-
 #include "symbols/elf_file.hpp"
 #include "symbols/names.hpp"
 
 namespace lookback::tracers {
 namespace {
-
-template <class Visit>
-void each_symbol(const symbols::ElfFile& file, Visit&& visit) {
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.elf(), section)) != nullptr;) {
-    GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == nullptr ||
-        (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM)) {
-      continue;
-    }
-    Elf_Data* const data = elf_getdata(section, nullptr);
-    GElf_Sym entry;
-    for (int at = 0; gelf_getsym(data, at, &entry) != nullptr; ++at) {
-      if (const char* const name = elf_strptr(file.elf(), header.sh_link, entry.st_name)) {
-        visit(entry, std::string_view(name));
-      }
-    }
-  }
-}
 
 // Without template arguments and tags such as [abi:cxx11].
 std::string outside_brackets(std::string_view name) {
@@ -65,10 +45,11 @@ bool is_named(std::string_view symbol, std::string_view name) {
 std::vector<std::uint64_t> offsets_in(const symbols::ElfFile& file, const std::string& path,
                                       std::string_view name) {
   std::vector<std::uint64_t> offsets;
-  const auto visit = [&](const GElf_Sym& entry, std::string_view symbol) {
+  const auto visit = [&](const symbols::ElfSymbol& symbol) {
+    const GElf_Sym& entry = symbol.entry;
     const int type = GELF_ST_TYPE(entry.st_info);
     if ((type != STT_FUNC && type != STT_NOTYPE) || entry.st_shndx == SHN_UNDEF ||
-        !is_named(symbol, name)) {
+        !is_named(symbol.name, name)) {
       return;
     }
     GElf_Phdr segment;
@@ -79,24 +60,15 @@ std::vector<std::uint64_t> offsets_in(const symbols::ElfFile& file, const std::s
       }
     }
   };
-  each_symbol(file, visit);
+  std::ranges::for_each(file.named_symbols(), visit);
   if (offsets.empty() && file.section(".symtab") == nullptr) {
-    if (const auto debug = file.open_debug_file(path)) each_symbol(*debug, visit);
+    if (const auto debug = file.open_debug_file(path)) {
+      std::ranges::for_each(debug->named_symbols(), visit);
+    }
   }
   std::ranges::sort(offsets);
   offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
   return offsets;
-}
-
-// Whatever is at its path now may be another file.
-std::unique_ptr<symbols::ElfFile> open_mapped(const symbols::FileIdentity& identity) {
-  const std::string process = fmt::format("/proc/{}/", identity.pid);
-  for (const std::string& path :
-       {identity.path, process + "root" + identity.path, process + "exe"}) {
-    auto file = symbols::ElfFile::open(path);
-    if (file && file->status().st_ino == identity.inode) return file;
-  }
-  return nullptr;
 }
 
 }  // namespace
@@ -104,7 +76,7 @@ std::unique_ptr<symbols::ElfFile> open_mapped(const symbols::FileIdentity& ident
 std::vector<std::uint64_t> FunctionFinder::find_in(const symbols::Mapping& mapping) {
   if (!mapping.file.path.starts_with('/')) return {};
   const auto [known, is_new] = known_.try_emplace({mapping.file.path, mapping.file.inode});
-  if (const auto file = is_new ? open_mapped(mapping.file) : nullptr) {
+  if (const auto file = is_new ? symbols::open_same_file(mapping.file) : nullptr) {
     known->second = offsets_in(*file, mapping.file.path, name_);
   }
   std::vector<std::uint64_t> addresses;
@@ -117,13 +89,11 @@ std::vector<std::uint64_t> FunctionFinder::find_in(const symbols::Mapping& mappi
 }
 
 bool has_symbol(const std::string& path, std::string_view symbol) {
-  bool found = false;
-  if (const auto file = symbols::ElfFile::open(path)) {
-    each_symbol(*file, [&](const GElf_Sym& /*entry*/, std::string_view name) {
-      found = found || name.substr(0, name.find('@')) == symbol;
-    });
-  }
-  return found;
+  const auto file = symbols::ElfFile::open(path);
+  return file && std::ranges::any_of(file->named_symbols(), [&](const symbols::ElfSymbol& each) {
+           const std::string_view name = each.name;
+           return name.substr(0, name.find('@')) == symbol;
+         });
 }
 
 }  // namespace lookback::tracers

@@ -26,7 +26,7 @@ class FunctionFinder {
   std::map<std::tuple<std::string, std::uint64_t>, std::vector<std::uint64_t>> known_;
 };
 
-// Whether the program in that file calls the hook of -fsanitize-coverage=trace-pc, and so on.
+// Whether the program in that file defines the symbol or needs it.
 bool has_symbol(const std::string& path, std::string_view symbol);
 
 }  // namespace lookback::tracers
