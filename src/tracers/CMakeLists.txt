@@ -12,6 +12,6 @@ lookback_add_part(profiler
 # Branches: stepping, the CPU's own records, and the handles to those and to compiled-in blocks.
 lookback_add_part(branches
   SOURCES branch_records.cpp branch_source.cpp function_finder.cpp hardware_branches.cpp
-    instructions.cpp step_log.cpp stepper.cpp stepping.cpp tracee.cpp
+    instructions.cpp mapped_code.cpp step_log.cpp stepper.cpp stepping.cpp tracee.cpp
   LINKS lookback_tracers lookback_symbols lookback_capture)
 target_link_libraries(lookback_branches PRIVATE Zydis::Zydis)

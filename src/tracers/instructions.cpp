@@ -90,5 +90,14 @@ std::optional<std::uint64_t> target_of(ByteView code, const Registers& registers
               static_cast<std::uint64_t>(operand.mem.disp.value));
 }
 
+std::uint64_t direct_caller(const Registers& registers, const ReadWord& read) {
+  constexpr std::uint64_t kCallSize = 5;
+  constexpr std::uint8_t kCallOpcode = 0xE8;
+  const std::uint64_t after = read(registers.rsp).value_or(0);
+  const std::uint64_t code = read(after - kCallSize).value_or(0);
+  const auto distance = static_cast<std::uint64_t>(static_cast<std::int32_t>(code >> 8));
+  return (code & 0xFF) == kCallOpcode && after + distance == registers.rip ? after - kCallSize : 0;
+}
+
 }  // namespace lookback::tracers
 #endif

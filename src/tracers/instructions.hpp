@@ -36,5 +36,8 @@ using ReadWord = std::function<std::optional<std::uint64_t>(std::uint64_t)>;
 std::optional<std::uint64_t> target_of(ByteView code, const Registers& registers,
                                        const ReadWord& read);
 
+// At a function's entry: the call that led there, if it names the function, and else 0.
+std::uint64_t direct_caller(const Registers& registers, const ReadWord& read);
+
 }  // namespace lookback::tracers
 #endif

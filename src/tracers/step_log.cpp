@@ -46,7 +46,9 @@ void StepLog::add_sleep(Thread thread, std::int64_t since) {
 
 void StepLog::add_exit(Thread thread) { add({Entry::What::exit, thread}); }
 
-void StepLog::add_note(std::string_view text) { add({Entry::What::note}, text); }
+void StepLog::add_note(std::string_view text) {
+  if (notes_.emplace(text).second) add({Entry::What::note}, text);
+}
 
 void StepLog::decode(ByteView bytes, std::vector<PerfMessage>& messages,
                      std::vector<std::string>& notes) {

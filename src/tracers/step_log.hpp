@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,7 +27,7 @@ class StepLog {
   void add_name(Thread thread, std::string_view name, bool by_exec);
   void add_sleep(Thread thread, std::int64_t since);
   void add_exit(Thread thread);
-  // A sentence for the user.
+  // A sentence for the user. The same one again is left out.
   void add_note(std::string_view text);
 
   [[nodiscard]] ByteView bytes() const { return bytes_.bytes(); }
@@ -40,6 +41,7 @@ class StepLog {
   void add(Entry entry, std::string_view text = {});
 
   model::ByteBuffer bytes_;
+  std::set<std::string> notes_;
 };
 
 }  // namespace lookback::tracers

@@ -37,19 +37,8 @@ bool may_map_code(std::uint64_t call) {
   return call == SYS_mmap || call == SYS_munmap || call == SYS_mprotect || call == SYS_mremap;
 }
 
-bool is_same_mapping(const symbols::Mapping& a, const symbols::Mapping& b) {
-  return a.start == b.start && a.end == b.end && a.file_offset == b.file_offset &&
-         a.file.inode == b.file.inode && a.file.path == b.file.path;
-}
-
-// At a function's entry: the call that led there, if it names the function, and else 0.
-std::uint64_t direct_caller(const Tracee& tracee, const Registers& registers) {
-  constexpr std::uint64_t kCallSize = 5;
-  constexpr std::uint8_t kCallOpcode = 0xE8;
-  const std::uint64_t after = tracee.read_word(registers.rsp).value_or(0);
-  const std::uint64_t code = tracee.read_word(after - kCallSize).value_or(0);
-  const auto distance = static_cast<std::uint64_t>(static_cast<std::int32_t>(code >> 8));
-  return (code & 0xFF) == kCallOpcode && after + distance == registers.rip ? after - kCallSize : 0;
+ReadWord words_of(const Tracee& tracee) {
+  return [&tracee](std::uint64_t address) { return tracee.read_word(address); };
 }
 
 [[noreturn]] void refuse_to_step(TracerTarget target, int code) {
@@ -70,7 +59,7 @@ std::uint64_t direct_caller(const Tracee& tracee, const Registers& registers) {
 Stepper::Stepper(const BranchRequest& request, StepLog& log)
     : request_(request),
       log_(log),
-      function_(request.options.within),
+      code_reader_(request.options.within, Tracee::kBreakpoints, log),
       awaits_exec_(request.from_its_exec) {
   seize();
 }
@@ -137,12 +126,13 @@ void Stepper::set_running(bool running) {
 void Stepper::note_if_never_entered() {
   const std::string& name = request_.options.within;
   if (name.empty() || was_entered_ || awaits_exec_) return;
-  note_once(was_found_ ? fmt::format("the function '{}' was never entered; it may be inlined where "
-                                     "it is called",
-                                     name)
-                       : fmt::format("no program or library had a function '{}': it may be "
-                                     "inlined, stripped or spelled otherwise, as in 'db::query'",
-                                     name));
+  log_.add_note(code_reader_.has_found_function()
+                    ? fmt::format("the function '{}' was never entered; it may be inlined where "
+                                  "it is called",
+                                  name)
+                    : fmt::format("no program or library had a function '{}': it may be "
+                                  "inlined, stripped or spelled otherwise, as in 'db::query'",
+                                  name));
 }
 
 bool Stepper::take_stop() {
@@ -230,7 +220,7 @@ void Stepper::on_system_call(Thread& thread, const Registers& registers) {
     thread.times_asleep = thread.tracee.times_asleep();
     return move(thread, Motion::in_call);
   }
-  if (may_map_code(registers.orig_rax)) thread.process->may_have_changed = true;
+  if (may_map_code(registers.orig_rax)) thread.process->code.may_have_changed = true;
   if (thread.last.address != 0 && is_followed(thread)) {
     // This stop is one, and the event of a fork or a clone would be another.
     const bool is_clone = registers.orig_rax == SYS_clone || registers.orig_rax == SYS_clone3 ||
@@ -287,21 +277,21 @@ void Stepper::on_fault(Thread& thread, const Registers& registers) {
     return;
   }
   CodeRoom room;
-  const auto target = target_of(thread.tracee.read(registers.rip, room), registers,
-                                [&](std::uint64_t at) { return thread.tracee.read_word(at); });
+  const auto target =
+      target_of(thread.tracee.read(registers.rip, room), registers, words_of(thread.tracee));
   if (target) log_branch(thread, {registers.rip, *target, *thread.last.branch});
 }
 
 void Stepper::on_breakpoint(Thread& thread, const Registers& registers) {
-  Process& process = *thread.process;
+  MappedCode& code = thread.process->code;
   if (is_running_ && !is_followed(thread)) {
-    process.may_have_changed = true;
-    if (std::ranges::count(process.entries, registers.rip) != 0) {
+    code.may_have_changed = true;
+    if (std::ranges::count(code.entries, registers.rip) != 0) {
       was_entered_ = true;
       thread.entry_stack = registers.rsp;
       thread.signal_stack = {};
-      log_branch(thread,
-                 {direct_caller(thread.tracee, registers), registers.rip, BranchKind::call});
+      log_branch(thread, {direct_caller(registers, words_of(thread.tracee)), registers.rip,
+                          BranchKind::call});
     }
   }
   go_on(thread, registers);
@@ -338,8 +328,8 @@ void Stepper::set_free(Thread& thread, int signal) {
     thread.tracee.break_at({});
   } else {
     read_mappings(thread);
-    if (!thread.tracee.break_at(thread.process->breakpoints) && errno != ESRCH) {
-      note_once("no debug register is free, so the function's entry can't be caught");
+    if (!thread.tracee.break_at(thread.process->code.breakpoints) && errno != ESRCH) {
+      log_.add_note("no debug register is free, so the function's entry can't be caught");
     }
   }
   move(thread, Motion::free, signal);
@@ -363,67 +353,18 @@ void Stepper::log_branch(Thread& thread, const PerfBranch& branch) {
     log_.add_name({pid, tid}, thread_name(pid, tid), /*by_exec=*/false);
   }
   // A thread that is not followed may have mapped it.
-  if (std::ranges::none_of(thread.process->mappings, [&](const symbols::Mapping& mapping) {
-        return branch.to >= mapping.start && branch.to < mapping.end;
-      })) {
-    thread.process->may_have_changed = true;
-  }
+  if (!thread.process->code.holds(branch.to)) thread.process->code.may_have_changed = true;
   read_mappings(thread);
   log_.add_branch(thread.ids(), branch);
 }
 
 void Stepper::read_mappings(Thread& thread) {
-  Process& process = *thread.process;
-  if (!std::exchange(process.may_have_changed, false)) return;
-  auto mappings = symbols::read_mappings(static_cast<std::uint32_t>(thread.tracee.tid()));
-  if (std::ranges::equal(mappings, process.mappings, is_same_mapping)) return;
-  for (const symbols::Mapping& mapping : mappings) {
-    if (std::ranges::none_of(process.mappings,
-                             [&](const auto& old) { return is_same_mapping(old, mapping); })) {
-      log_.add_mapping(thread.ids(), mapping);
-    }
-  }
-  process.mappings = std::move(mappings);
-  if (request_.options.within.empty()) return;
-  const std::vector<std::uint64_t> before = process.breakpoints;
-  find_entries(process);
-  if (process.breakpoints == before) return;
+  if (!code_reader_.refresh(thread.ids(), thread.process->code)) return;
   for (const auto& [tid, other] : threads_) {
     if (&other != &thread && other.process == thread.process && other.motion == Motion::free) {
       other.tracee.interrupt();
     }
   }
-}
-
-// In the program, or else in its libraries. Those come and go, which the loader signals.
-void Stepper::find_entries(Process& process) {
-  process.entries.clear();
-  bool is_in_program = false;
-  for (const symbols::Mapping& mapping : process.mappings) {
-    if (is_in_program) break;
-    std::ranges::copy(function_.find_in(mapping), std::back_inserter(process.entries));
-    is_in_program = !process.entries.empty() && &mapping == process.mappings.data();
-  }
-  was_found_ = was_found_ || !process.entries.empty();
-  const std::size_t room = Tracee::kBreakpoints - (is_in_program ? 0 : 1);
-  if (process.entries.size() > room) {
-    note_once(
-        fmt::format("{} functions are named '{}', and only the first {} are followed: give "
-                    "the symbol of one",
-                    process.entries.size(), request_.options.within, room));
-    process.entries.resize(room);
-  }
-  process.breakpoints = process.entries;
-  for (const symbols::Mapping& mapping : process.mappings) {
-    if (is_in_program || process.breakpoints.size() > process.entries.size()) break;
-    if (const auto found = loader_signal_.find_in(mapping); !found.empty()) {
-      process.breakpoints.push_back(found.front());
-    }
-  }
-}
-
-void Stepper::note_once(const std::string& text) {
-  if (notes_.insert(text).second) log_.add_note(text);
 }
 
 }  // namespace lookback::tracers

@@ -11,11 +11,9 @@
 
 #include <map>
 #include <memory>
-#include <set>
-#include <vector>
 
 #include "tracers/branch_stream.hpp"
-#include "tracers/function_finder.hpp"
+#include "tracers/mapped_code.hpp"
 #include "tracers/step_log.hpp"
 #include "tracers/tracee.hpp"
 
@@ -43,10 +41,7 @@ class Stepper {
 
   struct Process {
     int pid = 0;
-    std::vector<symbols::Mapping> mappings{};
-    bool may_have_changed = true;
-    std::vector<std::uint64_t> entries{};      // of the function
-    std::vector<std::uint64_t> breakpoints{};  // those, and the loader's signal to debuggers
+    MappedCode code{};
   };
 
   struct SignalStack {
@@ -89,19 +84,14 @@ class Stepper {
 
   void log_branch(Thread& thread, const PerfBranch& branch);
   void read_mappings(Thread& thread);
-  void find_entries(Process& process);
-  void note_once(const std::string& text);
 
   BranchRequest request_;
   StepLog& log_;
-  FunctionFinder function_;
-  FunctionFinder loader_signal_{"_dl_debug_state"};
+  CodeReader code_reader_;
   std::map<int, Thread> threads_;
   std::map<int, int> early_;  // the first stops of threads whose parent has yet to tell of them
-  std::set<std::string> notes_;
   bool is_running_ = false;
   bool awaits_exec_;
-  bool was_found_ = false;
   bool was_entered_ = false;
 };
 
