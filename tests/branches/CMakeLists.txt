@@ -10,24 +10,15 @@ target_compile_definitions(branches_test PRIVATE
 # The programs that are traced. Those that aren't linked with Lookback have no sanitizer.
 function(traced_program target source)
   cmake_parse_arguments(PARSE_ARGV 2 program "MODULE" "LIBRARY" "OPTIONS")
-  if(program_MODULE)
-    add_library(${target} MODULE programs/${source})
+  lookback_add_subject(branches ${target} ${source} ${program_MODULE})
+  target_compile_options(${target} PRIVATE -fno-stack-protector -fno-sanitize=all ${program_OPTIONS})
+  target_link_options(${target} PRIVATE LINKER:-z,now)
+  if(program_LIBRARY)
+    target_link_libraries(${target} PRIVATE ${program_LIBRARY})
   else()
-    add_executable(${target} programs/${source})
-  endif()
-  lookback_configure(${target})
-  set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX "" UNITY_BUILD OFF
-    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs
-    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs)
-  target_compile_options(${target} PRIVATE -g -fno-stack-protector -fno-sanitize=all
-    ${program_OPTIONS})
-  target_link_options(${target} PRIVATE LINKER:--build-id LINKER:-z,now)
-  target_link_libraries(${target} PRIVATE ${program_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
-  if(NOT program_LIBRARY)
     target_link_options(${target} PRIVATE -fno-sanitize=all)
     target_compile_definitions(${target} PRIVATE UNLINKED)
   endif()
-  add_dependencies(branches_test ${target})
 endfunction()
 
 traced_program(traced_plain subject.c OPTIONS -O0)

@@ -2,26 +2,15 @@
 # always optimised, and those that need no Lookback have no sanitizer.
 function(profiler_program target source)
   cmake_parse_arguments(PARSE_ARGV 2 program "MODULE;RECORDS" "" "OPTIONS")
-  if(program_MODULE)
-    add_library(${target} MODULE programs/${source})
-  else()
-    add_executable(${target} programs/${source})
-  endif()
-  lookback_configure(${target})
-  set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX "" UNITY_BUILD OFF
-    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs
-    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs)
+  lookback_add_subject(profiler ${target} ${source} ${program_MODULE})
   target_compile_options(${target} PRIVATE
-    -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls ${program_OPTIONS})
-  target_link_options(${target} PRIVATE LINKER:--build-id)
-  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    -O2 -fomit-frame-pointer -fno-optimize-sibling-calls ${program_OPTIONS})
   if(program_RECORDS)
     target_link_libraries(${target} PRIVATE lookback::lookback)
   else()
     target_compile_options(${target} PRIVATE -fno-sanitize=all)
     target_link_options(${target} PRIVATE -fno-sanitize=all)
   endif()
-  add_dependencies(profiler_test ${target})
 endfunction()
 
 lookback_add_test(profiler
