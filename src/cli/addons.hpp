@@ -1,4 +1,4 @@
-// The libraries that `record` preloads for --locks and --alloc.
+// The libraries that `record` preloads for --locks, --alloc and --functions.
 #pragma once
 
 #include <filesystem>
@@ -8,7 +8,7 @@
 
 namespace lookback::cli {
 
-// `name` is "locks" or "alloc". Throws Error if it is not where the command's own place says.
+// `name` is that of the option. Throws Error if it is not where the command's own place says.
 std::filesystem::path find_addon(std::string_view name);
 
 // "NAME=VALUE" settings that put these in front of whatever is preloaded already.
