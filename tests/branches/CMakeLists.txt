@@ -11,7 +11,8 @@ target_compile_definitions(branches_test PRIVATE
 function(traced_program target source)
   cmake_parse_arguments(PARSE_ARGV 2 program "MODULE" "LIBRARY" "OPTIONS")
   lookback_add_subject(branches ${target} ${source} ${program_MODULE})
-  target_compile_options(${target} PRIVATE -fno-stack-protector -fno-sanitize=all ${program_OPTIONS})
+  target_compile_options(${target} PRIVATE -fno-stack-protector -fno-sanitize=all
+    ${program_OPTIONS})
   target_link_options(${target} PRIVATE LINKER:-z,now)
   if(program_LIBRARY)
     target_link_libraries(${target} PRIVATE ${program_LIBRARY})
