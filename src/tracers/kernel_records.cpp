@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/format.h>
-
 #include "model/builtin.hpp"
 #include "tracers/perf_attributes.hpp"
+#include "tracers/perf_records.hpp"
 #include "tracers/system.hpp"
 
 namespace lookback::tracers {
@@ -55,7 +54,7 @@ symbols::Registers dwarf_registers(const std::vector<std::uint64_t>& sampled) {
 }
 
 std::string name_in_proc(std::uint32_t pid, std::uint32_t tid) {
-  return first_line_of(fmt::format("/proc/{}/task/{}/comm", pid, tid));
+  return thread_name(static_cast<int>(pid), static_cast<int>(tid));
 }
 
 }  // namespace
@@ -102,15 +101,7 @@ void KernelRecords::take(const PerfMessage& message, const PerfSample& sample, S
 
 void KernelRecords::take(const PerfMessage& message, const PerfMapping& mapping, Sink& /*sink*/) {
   if (!event_) return;
-  space_of(message.pid)
-      .map({.start = mapping.start,
-            .end = mapping.start + mapping.size,
-            .file_offset = mapping.file_offset,
-            .file = {.path = mapping.path,
-                     .build_id = symbols::hex_of(mapping.build_id),
-                     .inode = mapping.inode,
-                     .pid = message.pid,
-                     .mapped = time_of(message.time)}});
+  space_of(message.pid).map(mapping_of(mapping, message.pid, time_of(message.time)));
 }
 
 void KernelRecords::take(const PerfMessage& message, const PerfName& name, Sink& sink) {
@@ -122,6 +113,8 @@ void KernelRecords::take(const PerfMessage& message, const PerfName& name, Sink&
     for (auto& [tid, each] : process.threads) each.origin.process = name.name;
   }
   if (!name.by_exec) return;
+  // Another thread's exec ends the main thread, and takes over its id.
+  ended_slot(message.tid) = 0;
   process.space.emplace(modules_, message.pid, time_of(message.time));
   // Tracing starts here, with no switch to say that the thread runs.
   if (sched_ && !thread.is_running) emit_state(message, SchedState::running, sink);
@@ -138,6 +131,7 @@ void KernelRecords::take(const PerfMessage& message, const PerfFork& fork, Sink&
           .inherit_from(space_of(fork.parent_pid));
     }
   }
+  ended_slot(message.tid) = 0;
   origin.pid = message.pid;
   origin.tid = message.tid;
   processes_[message.pid].threads[message.tid] = Thread{.origin = std::move(origin)};
@@ -146,12 +140,15 @@ void KernelRecords::take(const PerfMessage& message, const PerfFork& fork, Sink&
 void KernelRecords::take(const PerfMessage& message, const PerfExit& /*exit*/, Sink& sink) {
   static const EventType& type = intern(EventType{.name = std::string(model::kExitName)});
   if (sched_) emit(message, type, sink);
+  ended_slot(message.tid) = message.tid;
   auto& threads = processes_[message.pid].threads;
   threads.erase(message.tid);
   if (threads.empty()) processes_.erase(message.pid);
 }
 
 void KernelRecords::take(const PerfMessage& message, const PerfSwitch& change, Sink& sink) {
+  // It would seem to be blocked for the rest of the trace.
+  if (ended_slot(message.tid) == message.tid) return;
   const SchedState reason = change.preempted ? SchedState::preempted : SchedState::blocked;
   if (change.out) ++counts_.switches;
   emit_state(message, change.out ? reason : SchedState::running, sink);
@@ -162,10 +159,10 @@ void KernelRecords::take(const PerfMessage& message, const PerfLost& lost, Sink&
   // What is mapped is no longer known, and an old mapping would give wrong names.
   if (lost.of_processes) {
     for (auto& [pid, process] : processes_) process.space.reset();
+    ended_ = {};
   }
-  const Origin origin{.pid = message.pid, .channel = std::string(model::kKernelChannel)};
-  const Loss loss{.count = lost.count, .until = time_of(message.time), .cause = "full"};
-  sink.write(model::LossRecord(&origin, std::min(time_of(lost.since), loss.until), loss).record());
+  write_ring_loss(sink, model::kKernelChannel, message.pid, lost.count, time_of(lost.since),
+                  time_of(message.time));
 }
 
 void KernelRecords::take(const PerfMessage& message, const PerfThrottle& /*throttle*/, Sink& sink) {

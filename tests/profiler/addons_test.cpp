@@ -73,6 +73,11 @@ TEST_F(Addons, WaitOfAnIdleThreadEndsWithItsProcess) {
             mark["time_ns"].get<std::int64_t>() - all[0]["time_ns"].get<std::int64_t>());
 }
 
+TEST_F(Addons, ForkedChildHasNoneOfItsParentsWaiters) {
+  record({"--locks"}, {program("waits"), "fork"});
+  EXPECT_EQ(only(print("t"), "lookback.unlock")["pid"], the_wait()[0]["pid"]);
+}
+
 TEST_F(Addons, TheLoadersErrorIsLeftToTheProgram) {
   EXPECT_EQ(record({"--locks", "--alloc"}, {program("waits"), "look-up"}).status, 0);
 }
@@ -104,6 +109,7 @@ TEST_F(Addons, RulesForTheProgramsOwnSitesLeaveThemAlone) {
 TEST_F(Addons, EveryAllocationIsExactWithAGapOfOne) {
   record({"--alloc-every", "1", "--locks"}, {program("waits"), "allocate", "20"});
   EXPECT_EQ(weight_of("work::churn", "alloc"), 200 * 300);
+  EXPECT_EQ(weight_of("work::nibble", "alloc"), 100);
   EXPECT_EQ(weight_of("operator new", "alloc"), 0);
   EXPECT_EQ(weight_of("work::leak", "alloc"), 20 * 1000);
   EXPECT_EQ(weight_of("work::grow", "alloc"), 700 + 90'000 + 5000);

@@ -1,10 +1,14 @@
 // What a machine without hardware counters can't show: their attributes, and their messages as
 // perf_event_open(2) lays them out.
+#include <sys/prctl.h>
+
 #include <bit>
+#include <thread>
 
 #include "model/bytes.hpp"
 #include "profiler/fixture.hpp"
 #include "tracers/kernel_records.hpp"
+#include "tracers/system.hpp"
 
 namespace lookback::testing {
 namespace {
@@ -82,6 +86,13 @@ TEST(Counters, SampleIsDecodedAndNoShorterPartOfIt) {
   }
 }
 
+TEST(Processes, AreSeenToRunWhateverTheirNames) {
+  std::thread([] {
+    prctl(PR_SET_NAME, "two\nlines");
+    EXPECT_TRUE(tracers::is_running(gettid()));
+  }).join();
+}
+
 using KernelMessages = Profiler;
 
 TEST_F(KernelMessages, PreciseSampleThrottleAndLossReachTheTrace) {
@@ -108,6 +119,22 @@ TEST_F(KernelMessages, PreciseSampleThrottleAndLossReachTheTrace) {
   const Outcome shown = lookback({"profile", "t"});
   EXPECT_THAT(shown.out, StartsWith("1 sample on cycles: 70,000"));
   EXPECT_THAT(shown.err, HasSubstr("throttled"));
+}
+
+TEST_F(KernelMessages, ThreadHasNoStateBetweenItsEndAndTheNextWithItsId) {
+  constexpr std::uint32_t kPid = 0x7FFF'FFF0;
+  symbols::Modules modules;
+  tracers::KernelRecords records(std::nullopt, true, modules, Duration(0));
+  const std::unique_ptr<Sink> trace = create_trace(work_folder() / "t");
+  records.write({1000, kPid, kPid, 0, tracers::PerfExit{}}, *trace);
+  records.write({2000, kPid, kPid, 0, tracers::PerfSwitch{.out = true}}, *trace);
+  records.write({3000, kPid, kPid, 0, tracers::PerfFork{kPid + 1, kPid + 1}}, *trace);
+  records.write({4000, kPid, kPid, 0, tracers::PerfSwitch{}}, *trace);
+  trace->finish();
+
+  const Records all = print("t");
+  ASSERT_THAT(names_of(all), ElementsAre("lookback.exit", "lookback.sched"));
+  EXPECT_EQ(all[1]["fields"]["state"], "running");
 }
 
 }  // namespace
