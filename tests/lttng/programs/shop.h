@@ -18,7 +18,8 @@ const Order& sample_order();
 LTTNG_UST_TRACEPOINT_EVENT(shop, order,
   LTTNG_UST_TP_ARGS(const Order&, order),
   LTTNG_UST_TP_FIELDS(lttng_ust_field_string(item, order.item().c_str())
-                      lttng_ust_field_integer(Order::Size, size, order.size)))
+                      lttng_ust_field_integer(Order::Size, size, order.size)
+                      lttng_ust_field_unused_nowrite(order)))
 
 LTTNG_UST_TRACEPOINT_EVENT(shop, rows,
   LTTNG_UST_TP_ARGS(const uint32_t*, rows, size_t, count),

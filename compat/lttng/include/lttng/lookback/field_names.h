@@ -78,6 +78,7 @@
   LOOKBACK_LTTNG_SEQUENCE_TEXT(key, data, count_type, count, LOOKBACK_DETAIL_UNWRITTEN)
 
 #define lttng_ust_field_unused(value)
+#define lttng_ust_field_unused_nowrite(value)
 
 /* See LOOKBACK_DETAIL_RANGES. */
 #define lttng_ust_field_enum_range(label, first, last) \
@@ -118,6 +119,7 @@
 #define ctf_sequence_text lttng_ust_field_sequence_text
 #define ctf_sequence_text_nowrite lttng_ust_field_sequence_text_nowrite
 #define ctf_unused lttng_ust_field_unused
+#define ctf_unused_nowrite lttng_ust_field_unused_nowrite
 #define ctf_enum_range lttng_ust_field_enum_range
 #define ctf_enum_value lttng_ust_field_enum_value
 #define ctf_enum_auto lttng_ust_field_enum_auto
