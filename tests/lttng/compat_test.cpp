@@ -187,6 +187,19 @@ TEST_F(LttngSource, DisabledBuildNeedsNoLibrary) {
   succeeded(run({"./plain"}));
 }
 
+// From version 22 on, Clang's -Wpedantic objects to __COUNTER__.
+TEST_F(LttngSource, SecondProviderOfAFileUsesNoCounterBeforeItsProbes) {
+  write_file(work_folder() / "two.c", R"(
+    #define TRACEPOINT_CREATE_PROBES
+    #include "classic.h"
+    #undef TRACEPOINT_CREATE_PROBES
+    enum { BEFORE = __COUNTER__ };
+    #include "modern.h"
+    _Static_assert(__COUNTER__ == BEFORE + 1, "its fields were expanded");
+  )");
+  EXPECT_NO_THROW(compile({C_COMPILER, "-I" + kProgramSources, "-c", "two.c"}));
+}
+
 TEST_F(LttngSource, NewApiAloneLeavesTheOldNamesFree) {
   write_file(work_folder() / "new.c", R"(
     #define LTTNG_UST_COMPAT_API_VERSION 1

@@ -25,11 +25,10 @@
 /* NOLINTBEGIN(readability-identifier-naming) */
 
 #define LTTNG_UST_TP_ARGS(...) (__VA_ARGS__)
-#define LTTNG_UST_TP_FIELDS(...) __VA_ARGS__
 #define LTTNG_UST_TP_ENUM_VALUES(...) __VA_ARGS__
 
-/* Each reading of a provider's header gives its own meaning to the four macros that end in _PASS.
- */
+/* Each reading of a provider's header gives its own meaning to the macros that end in _PASS. */
+#define LTTNG_UST_TP_FIELDS LOOKBACK_LTTNG_FIELDS_PASS
 #define LTTNG_UST_TRACEPOINT_EVENT(provider, name, arguments, ...)  \
   LOOKBACK_LTTNG_CLASS_PASS(provider, name, arguments, __VA_ARGS__) \
   LOOKBACK_LTTNG_EVENT_PASS(provider, name, provider, name, arguments)

@@ -24,7 +24,7 @@
 #define LTTNG_UST_TRACEPOINT_HEADER_MULTI_READ
 #define TRACEPOINT_HEADER_MULTI_READ
 
-/* The field macros convert as C does, and ask of any type whether it is signed. */
+/* The field macros convert as C does, ask of any type whether it is signed, and use __COUNTER__. */
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wpedantic"
 #pragma GCC diagnostic ignored "-Wcast-qual"
@@ -55,6 +55,8 @@ __attribute__((no_instrument_function,
 
 #undef LOOKBACK_LTTNG_ENUM_PASS
 #define LOOKBACK_LTTNG_ENUM_PASS(...)
+#undef LOOKBACK_LTTNG_FIELDS_PASS
+#define LOOKBACK_LTTNG_FIELDS_PASS(...) __VA_ARGS__
 #undef LOOKBACK_LTTNG_CLASS_PASS
 #define LOOKBACK_LTTNG_CLASS_PASS LOOKBACK_LTTNG_CREATE_CLASS
 #undef LOOKBACK_LTTNG_EVENT_PASS
