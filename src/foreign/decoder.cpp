@@ -43,12 +43,9 @@ std::string take_reason() {
 void check_metadata_start(const std::filesystem::path& file) {
   std::ifstream in(file);
   if (!in) os::fail("can't open " + file.string());
-  std::string start(6, '\0');
-  in.read(start.data(), static_cast<std::streamsize>(start.size()));
-  if (in.gcount() == 0) throw Error(file.string() + " is empty, so its trace can't be read");
-  if (start.starts_with('\x1E')) {
-    throw Error(file.string() + " is of CTF 2, and Lookback reads CTF 1.8");
-  }
+  char first = 0;
+  if (!in.get(first)) throw Error(file.string() + " is empty, so its trace can't be read");
+  if (first == '\x1E') throw Error(file.string() + " is of CTF 2, and Lookback reads CTF 1.8");
 }
 
 using Chunks = std::vector<std::string>;

@@ -27,10 +27,11 @@ void leave_after_crash(int /*signal*/) {
   _exit(1);
 }
 
-// The caller's handlers are not for this process.
+// The caller's handlers are not for this process. It ignores those signals, since the caller may
+// read on after one that went to its whole group, such as Ctrl-C.
 void reset_signals() {
   for (int number = 1; number < NSIG; ++number) {
-    if (std::signal(number, SIG_DFL) == SIG_IGN) std::signal(number, SIG_IGN);
+    if (std::signal(number, SIG_IGN) == SIG_DFL) std::signal(number, SIG_DFL);
   }
   for (const int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP}) {
     std::signal(number, leave_after_crash);

@@ -1,6 +1,9 @@
 // Other tools' CTF traces as a source.
 #include <sys/wait.h>
+#include <unistd.h>
 
+#include <csignal>
+#include <cstdlib>
 #include <random>
 
 #include <lookback/reader.hpp>
@@ -224,6 +227,24 @@ TEST_F(ForeignTrace, ReaderLibraryTakesItAndLeavesNoChild) {
     EXPECT_EQ(end->duration, Duration(700));
   }
   EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1);
+}
+
+TEST_F(ForeignTrace, SignalThatTheCallerHandlesDoesNotEndTheReading) {
+  constexpr int kEvents = 20'000;  // more than a pipe holds, so the decoder is still at work
+  std::string events;
+  for (int time = 0; time < kEvents; ++time) events += MadeTrace::event(0, time, time);
+  const std::filesystem::path trace = work_folder() / "trace";
+  MadeTrace{{{"tick", "i32 n;"}}}.write(trace, {MadeTrace::packet(0, 0, kEvents, events)});
+  const auto read_in_a_group_of_its_own = [&] {
+    if (setpgid(0, 0) != 0) std::_Exit(2);
+    std::signal(SIGINT, [](int /*number*/) {});
+    Reader reader = Reader::open(trace.string());
+    kill(-getpid(), SIGINT);
+    int count = 0;
+    while (reader.next() != nullptr) ++count;
+    std::_Exit(count == kEvents && reader.damage().empty() ? 0 : 1);
+  };
+  EXPECT_EXIT(read_in_a_group_of_its_own(), ::testing::ExitedWithCode(0), "");
 }
 
 TEST_F(ForeignTrace, BrokenOneIsRefusedWithTheCause) {
