@@ -6,12 +6,11 @@
 
 #include <fmt/format.h>
 
+#include "filter/text.hpp"
 #include "model/render.hpp"
 
 namespace lookback::model {
 namespace {
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 // Hands out arguments by position or in turn.
 class Arguments {
@@ -32,8 +31,9 @@ class Arguments {
   Values::Iterator next_;
 };
 
-// "{:SPEC}", with nested placeholders filled in and every number held to kMaxFormatWidth.
-std::string bounded_format(std::string_view spec, Arguments& arguments) {
+// "{:SPEC}", with nested placeholders filled in and every number held to kMaxFormatWidth. The
+// exception is the precision of text, which only shortens it.
+std::string bounded_format(std::string_view spec, Arguments& arguments, Shape shape) {
   std::string filled;
   for (std::size_t open = spec.find('{'); open != std::string_view::npos; open = spec.find('{')) {
     const std::size_t close = std::min(spec.find('}', open), spec.size() - 1);
@@ -46,13 +46,15 @@ std::string bounded_format(std::string_view spec, Arguments& arguments) {
 
   std::string format = "{:";
   for (std::size_t i = 0; i < filled.size();) {
-    if (!is_digit(filled[i]) || filled[i] == '0') {  // a leading zero is a flag
+    if (!filter::is_digit(filled[i]) || filled[i] == '0') {  // a leading zero is a flag
       format += filled[i++];
       continue;
     }
-    int number = 0;
-    for (; i < filled.size() && is_digit(filled[i]); ++i) {
-      number = std::min(number * 10 + (filled[i] - '0'), kMaxFormatWidth);
+    const bool shortens = shape == Shape::text && format.back() == '.';
+    const std::int64_t most = shortens ? std::int64_t{kLengthMask} : kMaxFormatWidth;
+    std::int64_t number = 0;
+    for (; i < filled.size() && filter::is_digit(filled[i]); ++i) {
+      number = std::min(number * 10 + (filled[i] - '0'), most);
     }
     format += std::to_string(number);
   }
@@ -74,7 +76,7 @@ bool try_format(std::string& out, const std::string& format, const T& argument) 
 // The letter that ends "{:08x}", if there is one.
 char presentation_of(const std::string& format) {
   const char last = format[format.size() - 2];
-  return (last >= 'a' && last <= 'z') || (last >= 'A' && last <= 'Z') ? last : '\0';
+  return filter::is_letter(last) ? last : '\0';
 }
 
 bool try_as_number(std::string& out, const std::string& format, const Value& value) {
@@ -141,7 +143,8 @@ void append_placeholder(std::string& out, std::string_view placeholder, Argument
   } else if (colon + 1 >= inside.size()) {
     append_value(out, *value);
   } else {
-    append_with(out, bounded_format(inside.substr(colon + 1), arguments), *value, limit);
+    const std::string format = bounded_format(inside.substr(colon + 1), arguments, value->shape());
+    append_with(out, format, *value, limit);
   }
 }
 

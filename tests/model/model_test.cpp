@@ -136,6 +136,13 @@ TEST(Messages, BracesApplyEachSpecification) {
             "   ab|xy|A");
 }
 
+TEST(Messages, PrecisionOfTextMayExceedTheWidestPadding) {
+  const Payload text = Payload().text("a", std::string(3000, 'x'));
+  EXPECT_EQ(braces("{:.2000}", text).size(), 2000U);
+  EXPECT_EQ(braces("{:.99999999999999999999}", text).size(), 3000U);
+  EXPECT_EQ(printed("%.2000s", text).size(), 2000U);
+}
+
 TEST(Messages, BracesShowEveryShape) {
   EXPECT_EQ(braces("{} {} {} {} {}", every_shape()), "-5 abc {n=(null), f=0.5} [1, -2] big");
   EXPECT_EQ(braces("{3:02x} {4:d} {4:>4}", every_shape()), "[01, -2] 200  big");
