@@ -27,17 +27,26 @@ void make_keys_unique(std::vector<Field>& fields) {
   }
 }
 
+std::size_t hash_with_text(std::size_t hash, const std::string& text) {
+  return hash * 31 + std::hash<std::string>{}(text);
+}
+
+// Shapes and members count, since the variants of another tool's event give many types that differ
+// in nothing else.
+std::size_t hash_with_fields(std::size_t hash, const std::vector<Field>& fields) {
+  for (const Field& field : fields) {
+    hash = hash_with_text(hash, field.key) * 31 + static_cast<std::size_t>(field.shape);
+    hash = hash_with_fields(hash * 31 + field.size, field.members);
+  }
+  return hash;
+}
+
 std::size_t hash_of(const EventType& type) {
   std::size_t hash = type.line;
-  const auto mix = [&hash](const std::string& text) {
-    hash = hash * 31 + std::hash<std::string>{}(text);
-  };
-  mix(type.name);
-  mix(type.file);
-  mix(type.format);
-  for (const Field& field : type.context) mix(field.key);
-  for (const Field& field : type.fields) mix(field.key);
-  return hash;
+  for (const std::string* text : {&type.name, &type.file, &type.format}) {
+    hash = hash_with_text(hash, *text);
+  }
+  return hash_with_fields(hash_with_fields(hash, type.context), type.fields);
 }
 
 class Registry {
