@@ -73,7 +73,8 @@ class Nesting {
 
   void note_loss(const Record& lost) {
     const bool is_crowded = lost_until_.size() >= kMaxBegins;
-    Time& until = lost_until_[is_crowded ? Writer{} : Writer{lost.origin->pid, lost.origin->tid}];
+    const Writer writer = is_crowded ? Writer{} : Writer{lost.origin->pid, lost.origin->tid};
+    Time& until = lost_until_.try_emplace(writer, Time::min()).first->second;
     until = std::max({until, lost.time, loss_of(lost).until});
   }
 
