@@ -67,7 +67,11 @@ class PieceSet final : public Source {
   std::optional<Extent> extent() override {
     std::optional<Extent> whole;
     for (const Waiting& piece : pieces_) {
-      if (is_single_trace(piece.folder)) model::widen(whole, open_trace(piece.folder)->extent());
+      if (piece.source) {
+        model::widen(whole, piece.source->extent());
+      } else if (is_single_trace(piece.folder)) {
+        model::widen(whole, open_trace(piece.folder)->extent());
+      }
     }
     return whole;
   }

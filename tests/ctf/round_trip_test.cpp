@@ -311,6 +311,18 @@ TEST_F(Trace, RotatedPiecesReadAloneAndAsOne) {
   EXPECT_EQ(total, written.size());
 }
 
+TEST_F(Trace, GrowingPiecesKeepTheExtentTheyHadWhenOpened) {
+  const Samples samples = ticks(15);
+  ctf::RotatingWriter writer(folder_, {.period = Duration{100}});
+  write_to(writer, samples);
+  writer.flush();
+  const auto source = ctf::open_trace(folder_);
+  write_to(writer, {tick(15)});
+  writer.flush();
+  EXPECT_EQ(source->extent().value().last, samples.back().record().time);
+  EXPECT_EQ(read_all(*source), samples);
+}
+
 TEST_F(Trace, RotationKeepsTheNewestPiecesAndReportsAMissingOne) {
   const Samples samples = ticks(100);
   ctf::RotatingWriter writer(folder_, {.period = Duration{100}, .keep = 3});
