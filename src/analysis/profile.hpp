@@ -1,10 +1,12 @@
 // Adds up records by thread and stack, in one pass.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <unordered_map>
 
@@ -18,6 +20,8 @@ enum class View : std::uint8_t {
   alloc,    // all that was allocated
   live,     // what was not freed by the end
 };
+
+inline constexpr std::array<std::string_view, 4> kViewNames{"samples", "blocked", "alloc", "live"};
 
 enum class Unit : std::uint8_t { nanoseconds, bytes, events };
 

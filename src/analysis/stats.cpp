@@ -6,6 +6,7 @@
 #include <lookback/value.hpp>
 
 #include "analysis/group_key.hpp"
+#include "model/bytes.hpp"
 
 namespace lookback::analysis {
 namespace {
@@ -64,7 +65,7 @@ class StatsCollector {
       return;
     }
     stats_.records += record.duration ? 2U : 1U;
-    first_ = std::min(first_, record.time - record.duration.value_or(Duration{}));
+    first_ = std::min(first_, model::start_of(record));
     last_ = std::max(last_, record.time);
     NameStats& name = stats_of(*record.type);
     add_to_figures(name.all, record);

@@ -57,7 +57,7 @@ void Watcher::note_loss(const Record& lost, Time start, Time trigger, Incident& 
   const Time now(ring::read_clock() + buffers.front()->identity().epoch_offset);
   const auto laps = static_cast<double>((now - start).count()) /
                     static_cast<double>(std::max(now - loss.until, Duration(1)).count());
-  const std::string& name = lost.origin->channel;
+  const std::string& name = incident.short_channel = lost.origin->channel;
   for (const ChannelInfo& channel : channels_of(*buffers.back())) {
     if (channel.name != (name.empty() ? buffers.back()->channel_name(0) : name)) continue;
     incident.size_needed = std::bit_ceil(static_cast<std::uint64_t>(

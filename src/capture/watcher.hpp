@@ -23,6 +23,7 @@ struct Incident {
   // If the buffer held less than was asked for: how much it held, and the size that would do.
   std::optional<Duration> held_before{};
   std::uint64_t size_needed = 0;
+  std::string short_channel{};   // empty for the default channel
   std::uint64_t lost_after = 0;  // because this couldn't keep up
   bool ended_early = false;      // the process ended, or this was stopped
 };

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -12,27 +11,13 @@
 
 #include "cli/signals.hpp"
 #include "os/error.hpp"
+#include "os/program.hpp"
 
 namespace lookback::cli {
 namespace {
 
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
-
-int why_not_runnable(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) return errno == ENOTDIR ? ENOENT : errno;
-  if (S_ISDIR(status.st_mode)) return EISDIR;
-  return access(path.c_str(), X_OK) == 0 ? 0 : errno;
-}
-
-std::vector<char*> pointers_to(const std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 std::vector<std::string> environment_with(std::vector<std::string> variables) {
   const auto added = static_cast<std::ptrdiff_t>(variables.size());
@@ -58,28 +43,14 @@ LaunchError::LaunchError(const std::string& program, int error)
       status_(error == ENOENT ? kNotFound : kCannotRun) {}
 
 std::string find_program(const std::string& name) {
-  int error = ENOENT;
-  if (name.find('/') != std::string::npos) {
-    error = why_not_runnable(name);
-    if (error == 0) return name;
-  } else if (!name.empty()) {
-    std::string_view rest = getenv("PATH") != nullptr ? getenv("PATH") : "/usr/bin:/bin";
-    for (bool more = true; more;) {
-      const std::string_view folder = rest.substr(0, rest.find(':'));
-      std::string path = fmt::format("{}/{}", folder.empty() ? "." : folder, name);
-      const int why = why_not_runnable(path);
-      if (why == 0) return path;
-      if (why == EACCES && access(path.c_str(), F_OK) == 0) error = why;
-      more = folder.size() != rest.size();
-      if (more) rest.remove_prefix(folder.size() + 1);
-    }
-  }
-  throw LaunchError(name, error);
+  const os::FoundProgram found = os::find_program(name);
+  if (found.error != 0) throw LaunchError(name, found.error);
+  return found.path;
 }
 
 std::vector<std::string> split_words(std::string_view line) {
   // A path with spaces in it needs no quotes.
-  if (line.find('/') != std::string_view::npos && why_not_runnable(std::string(line)) == 0)
+  if (line.find('/') != std::string_view::npos && os::why_not_runnable(std::string(line)) == 0)
     return {std::string(line)};
   std::vector<std::string> words;
   bool is_in_word = false;
@@ -105,8 +76,8 @@ Child::Child(const std::vector<std::string>& words, const std::vector<std::strin
              bool is_traced)
     : program_(words.front()), path_(find_program(program_)) {
   const std::vector<std::string> environment = environment_with(variables);
-  const std::vector<char*> word_pointers = pointers_to(words);
-  const std::vector<char*> environment_pointers = pointers_to(environment);
+  const std::vector<char*> word_pointers = os::pointers_to(words);
+  const std::vector<char*> environment_pointers = os::pointers_to(environment);
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
     os::fail("can't start " + program_);

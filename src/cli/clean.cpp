@@ -53,6 +53,7 @@ class Clean final : public Command {
         }
       } catch (const Error& error) {
         say(fmt::format("{}; it is left alone", error.what()));
+        continue;
       }
       if (std::ranges::any_of(buffers, &capture::Buffer::is_alive)) continue;
       for (const auto& buffer : buffers) remove_if_dead(*buffer);
@@ -60,8 +61,12 @@ class Clean final : public Command {
   }
 
   void remove_if_dead(const capture::Buffer& buffer) {
-    // A recorder has yet to drain it.
-    if (buffer.is_copy() || capture::ControlFile::parent_of(buffer)) return;
+    if (buffer.is_copy() || capture::ControlFile::parent_of(buffer)) {
+      if (processes_.empty()) return;
+      return say(
+          fmt::format("{} is left alone: {}", buffer.path().string(),
+                      buffer.is_copy() ? "it is a saved copy" : "a recorder has yet to drain it"));
+    }
     struct stat status {};
     if (fstat(buffer.fd(), &status) != 0 || unlink(buffer.path().c_str()) != 0) {
       if (errno != ENOENT) os::fail("can't remove " + buffer.path().string());

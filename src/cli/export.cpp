@@ -13,7 +13,6 @@
 #include "export/parquet.hpp"
 #include "export/perfetto.hpp"
 #include "export/pprof.hpp"
-#include "filter/text.hpp"
 #include "model/keys.hpp"
 
 namespace lookback::cli {
@@ -21,21 +20,8 @@ namespace {
 
 enum class Format : std::uint8_t { perfetto, chrome, pprof, csv, parquet };
 
-// By Format and by analysis::View.
+// By Format.
 constexpr std::array<std::string_view, 5> kFormats{"perfetto", "chrome", "pprof", "csv", "parquet"};
-constexpr std::array<std::string_view, 4> kPprofViews{"samples", "blocked", "alloc", "live"};
-
-template <typename Enum>
-Enum one_of(std::string_view option, const std::string& text, const auto& choices) {
-  const auto* const found = std::ranges::find_if(choices, [&](std::string_view choice) {
-    return filter::equal_ignoring_case(filter::trim(text), choice);
-  });
-  if (found == choices.end()) {
-    throw UsageError(
-        fmt::format("{}: '{}' is not one of {}", option, text, fmt::join(choices, ", ")));
-  }
-  return static_cast<Enum>(found - choices.begin());
-}
 
 // The names that pprof knows from Go's profiles.
 exporting::PprofWriter::Measure measure_of(const analysis::Profile& profile) {
@@ -60,8 +46,8 @@ class ExportCommand final : public Command {
   }
 
   int run() override {
-    const auto format = one_of<Format>(
-        "--format", required("--format perfetto|chrome|pprof|csv|parquet", format_), kFormats);
+    const auto format = static_cast<Format>(choice_value(
+        "--format", required("--format perfetto|chrome|pprof|csv|parquet", format_), kFormats));
     const std::string& path = required("-o PATH", output_);
     check_usage(format, path);
     if (format == Format::parquet) {
@@ -92,7 +78,8 @@ class ExportCommand final : public Command {
   }
 
   void write_file(Format format, const std::string& path) {
-    const auto view = one_of<analysis::View>("--view", view_.value_or("samples"), kPprofViews);
+    const auto view = static_cast<analysis::View>(
+        choice_value("--view", view_.value_or("samples"), analysis::kViewNames));
     const std::optional<Source::Extent> extent = input_.everything()->extent();
     ExportFile file(path);
     if (format == Format::pprof) {

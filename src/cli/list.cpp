@@ -1,10 +1,12 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "capture/finder.hpp"
 #include "capture/inventory.hpp"
 #include "capture/wording.hpp"
 #include "cli/console.hpp"
 #include "cli/options.hpp"
+#include "symbols/names.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -80,9 +82,7 @@ std::string site_table(const std::vector<SiteInfo>& sites) {
          : site.has_filter ? "on, filtered"
                            : "on",
          site.was_reached ? "yes" : "no", site.channel,
-         type.file.empty()
-             ? ""
-             : fmt::format("{}:{}", type.file.substr(type.file.rfind('/') + 1), type.line),
+         type.file.empty() ? "" : fmt::format("{}:{}", symbols::base_name(type.file), type.line),
          fields});
   }
   return table(rows);
@@ -125,7 +125,11 @@ class List final : public Command {
       text = channel_table(channels) + '\n' + site_table(sites);
     }
     write_out(text);
-    return report_damage(latest->damage().sentences());
+    std::vector<std::string> damage;
+    for (const auto& buffer : buffers) {
+      std::ranges::copy(buffer->damage().sentences(), std::back_inserter(damage));
+    }
+    return report_damage(damage);
   }
 
  private:

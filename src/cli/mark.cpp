@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "capture/control.hpp"
 #include "capture/finder.hpp"

@@ -1,6 +1,7 @@
 #include "cli/options.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <charconv>
@@ -20,6 +21,15 @@ namespace lookback::cli {
 std::uint64_t size_value(std::string_view option, std::string_view text) {
   if (const auto size = filter::parse_size(text)) return *size;
   throw UsageError(fmt::format("{}: '{}' is not a size, such as 64k, 8M or 1GB", option, text));
+}
+
+std::size_t choice_value(std::string_view option, std::string_view text,
+                         std::span<const std::string_view> choices) {
+  for (std::size_t index = 0; index < choices.size(); ++index) {
+    if (filter::equal_ignoring_case(filter::trim(text), choices[index])) return index;
+  }
+  throw UsageError(
+      fmt::format("{}: '{}' is not one of {}", option, text, fmt::join(choices, ", ")));
 }
 
 std::uint64_t buffer_size_value(std::string_view option, std::string_view text) {
@@ -71,7 +81,8 @@ std::vector<std::byte> recording_filter(const Option& text) {
 }
 
 bool check_against_sites(const capture::Buffers& buffers, std::string_view globs,
-                         const Option& channel, const std::vector<std::byte>& program) {
+                         const Option& channel, const std::vector<std::byte>& program,
+                         FilteredBy by) {
   filter::KnownKeys known;
   for (const std::string_view key : settings::kContextKeys) known.context.emplace(key);
   bool picks_any = false;
@@ -84,6 +95,8 @@ bool check_against_sites(const capture::Buffers& buffers, std::string_view globs
       } else if (filter::selects(globs, site.name()) && (!channel || *channel == site.channel)) {
         picks_any = true;
         known.add(*site.type);
+        if (by == FilteredBy::reader && site.type->kind == Kind::log)
+          known.fields.insert("message");
         known.add({.name = {}, .fields = site.unwritten});
       }
     }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -22,15 +23,22 @@ std::uint64_t size_value(std::string_view option, std::string_view text);
 std::uint64_t buffer_size_value(std::string_view option, std::string_view text);
 Duration duration_value(std::string_view option, std::string_view text);
 std::uint64_t count_value(std::string_view option, std::string_view text, std::uint64_t least = 0);
+// The place of `text` among `choices`, in any letter case.
+std::size_t choice_value(std::string_view option, std::string_view text,
+                         std::span<const std::string_view> choices);
 const std::string& required(std::string_view option, const Option& value);
 
 // The bytecode of a filter that call sites can run; empty if there is none.
 std::vector<std::byte> recording_filter(const Option& text);
 
+// A log's message is no field, but a reader can filter on it.
+enum class FilteredBy : std::uint8_t { site, reader };
+
 // Throws if the filter names a field that none of the sites that `globs` pick has. Returns whether
 // they pick any.
 bool check_against_sites(const capture::Buffers& buffers, std::string_view globs,
-                         const Option& channel, const std::vector<std::byte>& program);
+                         const Option& channel, const std::vector<std::byte>& program,
+                         FilteredBy by = FilteredBy::site);
 
 struct SelectionOptions {
   void declare(Parser& parser);

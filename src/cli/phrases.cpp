@@ -1,7 +1,7 @@
 #include "cli/phrases.hpp"
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -11,6 +11,7 @@
 #include "export/escape.hpp"
 #include "export/json_value.hpp"
 #include "export/text_value.hpp"
+#include "model/bytes.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -97,10 +98,9 @@ JsonObject& JsonObject::add_thread(const Origin& origin, const SourceLabel* sour
 }
 
 JsonObject& JsonObject::add_span(const Record& span) {
-  const Time begin = span.time - span.duration.value_or(Duration{});
+  const Time begin = model::start_of(span);
   const exporting::SplitTime split(begin);
-  add("time", fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:09}Z",
-                          fmt::gmtime(static_cast<std::time_t>(split.seconds)), split.nanoseconds));
+  add("time", fmt::format("{}.{:09}Z", split.second_text(), split.nanoseconds));
   add("time_ns", begin).add_thread(*span.origin, span.source);
   if (span.type->pairing == Pairing::id) add("id", std::to_string(span.span));
   raw("fields", values_json(fields_of(span)));

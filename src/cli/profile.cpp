@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -12,23 +13,18 @@
 namespace lookback::cli {
 namespace {
 
-// By analysis::View and analysis::Grouping.
-using Choices = std::array<std::string_view, 4>;
-constexpr Choices kViews{"samples", "blocked", "alloc", "live"};
-constexpr Choices kGroupings{"function", "line", "module", "thread"};
-constexpr Choices kRecordedWith{"--sample 999", "--locks or --sched", "--alloc", "--alloc"};
+// By analysis::Grouping and analysis::View.
+constexpr std::array<std::string_view, 4> kGroupings{"function", "line", "module", "thread"};
+constexpr std::array<std::string_view, 4> kRecordedWith{"--sample 999", "--locks or --sched",
+                                                        "--alloc", "--alloc"};
 
-constexpr std::string_view kCallsView = "calls";
-
-template <typename Enum>
-Enum choice_value(std::string_view option, const Option& text, const Choices& choices,
-                  std::string_view further = {}) {
-  const auto* const found = text ? std::ranges::find(choices, *text) : choices.begin();
-  if (found == choices.end()) {
-    throw UsageError(fmt::format("{}: '{}' is not one of {}{}{}", option, *text,
-                                 fmt::join(choices, ", "), further.empty() ? "" : ", ", further));
-  }
-  return static_cast<Enum>(found - choices.begin());
+// Nothing for the view of calls, which is no profile of stacks.
+std::optional<analysis::View> view_value(std::string_view text) {
+  std::vector<std::string_view> names(analysis::kViewNames.begin(), analysis::kViewNames.end());
+  names.emplace_back("calls");
+  const std::size_t choice = choice_value("--view", text, names);
+  if (choice == analysis::kViewNames.size()) return std::nullopt;
+  return static_cast<analysis::View>(choice);
 }
 
 std::string the_function_named(const analysis::Profile& profile, const std::string& name) {
@@ -57,10 +53,11 @@ class ProfileCommand final : public Command {
   }
 
   int run() override {
-    const bool wants_calls = view_ == kCallsView;
-    const auto view =
-        choice_value<analysis::View>("--view", wants_calls ? Option{} : view_, kViews, kCallsView);
-    const auto grouping = choice_value<analysis::Grouping>("--by", grouping_, kGroupings);
+    const std::optional<analysis::View> chosen = view_value(view_.value_or("samples"));
+    const bool wants_calls = !chosen;
+    const analysis::View view = chosen.value_or(analysis::View::samples);
+    const auto grouping = static_cast<analysis::Grouping>(
+        choice_value("--by", grouping_.value_or("function"), kGroupings));
     const std::size_t top = top_ ? count_value("--top", *top_, 1) : 25;
     if ((callers_ || callees_) && (folded_ || base_ || grouping != analysis::Grouping::function)) {
       throw UsageError("--callers and --callees don't go with --folded, --diff or --by");
@@ -130,7 +127,7 @@ class ProfileCommand final : public Command {
     if (!profile.has_records) {
       return say(
           fmt::format("{} has nothing for the view '{}', which comes from 'lookback record {}'",
-                      source, kViews.at(view), kRecordedWith.at(view)));
+                      source, analysis::kViewNames.at(view), kRecordedWith.at(view)));
     }
     if (span_ && profile.spans == 0) say(fmt::format("{} has no span named '{}'", source, *span_));
     if (profile.lost != 0) {

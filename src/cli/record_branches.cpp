@@ -1,6 +1,7 @@
 #include "cli/record_branches.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -109,12 +110,8 @@ void RecordBranches::check() {
     if (name.empty()) throw UsageError("--within has an empty value");
     options_.within = name;
   }
-  const auto* const source = std::ranges::find(kBranchSources, source_.value_or("auto"));
-  if (source == kBranchSources.end()) {
-    throw UsageError(fmt::format("--branch-source: '{}' is not one of {}", *source_,
-                                 fmt::join(kBranchSources, ", ")));
-  }
-  options_.source = static_cast<BranchSource>(source - kBranchSources.begin());
+  options_.source = static_cast<BranchSource>(
+      choice_value("--branch-source", source_.value_or("auto"), kBranchSources));
   if (within_) tracers::choose_source(options_, "");
 }
 

@@ -42,6 +42,11 @@ class KernelFeed final : public capture::Feed {
   tracers::KernelTracer tracer_;
 };
 
+std::uint64_t highest_hertz() {
+  return static_cast<std::uint64_t>(
+      tracers::kernel_setting("perf_event_max_sample_rate").value_or(100'000));
+}
+
 // "999", "999Hz", "4k" or "4 kHz".
 std::uint64_t hertz_value(std::string_view text) {
   std::string_view unit = filter::trim(text);
@@ -127,8 +132,7 @@ void RecordTracers::check_sampling() {
     sampling.period = count_value("--sample-every", *every_, 1);
   } else if (hertz_ || sampling.event == SampleEvent::cpu_clock ||
              tracers::needs_counters(sampling.event)) {
-    const auto most = static_cast<std::uint64_t>(
-        tracers::kernel_setting("perf_event_max_sample_rate").value_or(100'000));
+    const std::uint64_t most = highest_hertz();
     kernel_.frequency = hertz_ ? hertz_value(*hertz_) : std::min(kDefaultHertz, most);
     if (kernel_.frequency > most) {
       throw UsageError(
@@ -278,7 +282,7 @@ void RecordTracers::start(int pid, bool from_its_exec, capture::Recorder& record
     say(fmt::format("this machine can't count {}, so the CPU clock is sampled instead",
                     tracers::name_of(options.sampling->event)));
     kernel_.sampling = SamplingOptions{};
-    if (kernel_.frequency == 0) kernel_.frequency = kDefaultHertz;
+    if (kernel_.frequency == 0) kernel_.frequency = std::min(kDefaultHertz, highest_hertz());
     return start(pid, from_its_exec, recorder);
   }
   started_.push_back(&feed->tracer());

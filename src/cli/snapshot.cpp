@@ -31,6 +31,7 @@ class Snapshot final : public Command {
     refuse_to_replace_source(folder);
     if (clear_) return save_and_clear(folder, selection);
     capture::OpenedSource source = capture::open_source(source_);
+    for (const std::string& note : source.notes) say(note);
     auto records =
         model::pair_events(model::pair_spans(std::move(source.records)), selection.pairs);
     return save(*model::select(std::move(records), selection), folder, source.host);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <list>
+#include <thread>
 
 #include "capture/finder.hpp"
 #include "capture/sources.hpp"
@@ -16,6 +17,8 @@
 
 namespace lookback::cli {
 namespace {
+
+constexpr std::size_t kMostCommands = 16;
 
 class Watch final : public Command {
  public:
@@ -47,7 +50,10 @@ class Watch final : public Command {
     const capture::Buffers buffers =
         capture::find_process(process_, capture::Access::read, capture::Wanted::running);
     (void)buffers.back()->channels_named(trigger.channel);
-    if (!check_against_sites(buffers, trigger.events, trigger_.channel, checkable_filter())) {
+    const auto program =
+        trigger_.filter ? filter::compile(*trigger_.filter) : std::vector<std::byte>{};
+    if (!check_against_sites(buffers, trigger.events, trigger_.channel, program,
+                             FilteredBy::reader)) {
       say(fmt::format("'{}' matches no site yet. 'lookback list {}' shows the sites",
                       trigger.events, process_));
     }
@@ -55,7 +61,7 @@ class Watch final : public Command {
       ctf::prepare_output(folder, false);
     catch_stop_signals();
     capture::Watcher watcher(buffers, {capture::parse_selection(trigger), before, after, [this] {
-                                         reap(false);
+                                         reap();
                                          return stop_request().has_value();
                                        }});
     say(fmt::format("watching process {}; Ctrl-C stops", process_));
@@ -65,7 +71,7 @@ class Watch final : public Command {
       if (!incident) break;
       report(*incident, before);
     }
-    reap(true);
+    await_commands(0);
     if (watcher.unwatched() != 0)
       say(capture::count_text(watcher.unwatched(), "record") + " went by too fast to be matched");
     say(capture::count_text(saved, "incident") + " saved");
@@ -73,12 +79,6 @@ class Watch final : public Command {
   }
 
  private:
-  // A log's message is no field, but a reader can filter on it.
-  [[nodiscard]] std::vector<std::byte> checkable_filter() const {
-    if (!trigger_.filter || trigger_.filter->find("message") != std::string::npos) return {};
-    return filter::compile(*trigger_.filter);
-  }
-
   std::filesystem::path free_name(const std::filesystem::path& folder) {
     for (std::error_code error;; ++number_) {
       std::filesystem::path path = folder / fmt::format("incident-{:04}", number_);
@@ -92,11 +92,13 @@ class Watch final : public Command {
         incident.matches == 1 ? "1 match" : capture::count_text(incident.matches) + " matches"));
     if (incident.held_before) {
       const std::string size = capture::size_text(incident.size_needed);
-      say(
-          fmt::format("the buffer held only {} before the match, not {}. That needs a size of "
-                      "about {}: lookback resize {} '{}'",
-                      capture::duration_text(*incident.held_before), capture::duration_text(before),
-                      size, process_, size));
+      say(fmt::format(
+          "the buffer held only {} before the match, not {}. That needs a size of "
+          "about {}: lookback resize {} '{}'{}",
+          capture::duration_text(*incident.held_before), capture::duration_text(before), size,
+          process_, size,
+          incident.short_channel.empty() ? ""
+                                         : " --channel " + shell_word(incident.short_channel)));
     }
     if (incident.lost_after != 0)
       say(capture::count_text(incident.lost_after, "record") +
@@ -107,6 +109,7 @@ class Watch final : public Command {
     std::vector<std::string> words = command_;
     words.push_back(incident.folder.string().starts_with('-') ? "./" + incident.folder.string()
                                                               : incident.folder.string());
+    await_commands(kMostCommands - 1);
     try {
       running_.emplace_back(words, std::vector<std::string>{}).release();
     } catch (const Error& error) {
@@ -114,10 +117,17 @@ class Watch final : public Command {
     }
   }
 
+  // Until no more than `most` are running, or this command is told to stop.
+  void await_commands(std::size_t most) {
+    for (reap(); running_.size() > most && !stop_request(); reap()) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  }
+
   // Watching goes on while the commands run.
-  void reap(bool waits) {
+  void reap() {
     running_.remove_if([&](Child& child) {
-      const auto status = child.status(waits);
+      const auto status = child.status(false);
       if (status.value_or(0) != 0)
         say(fmt::format("--exec: {} ended with status {}", command_.front(), *status));
       return status.has_value();

@@ -1,6 +1,6 @@
 lookback_add_part(export
-  SOURCES escape.cpp json.cpp json_value.cpp long_calls.cpp loops.cpp nesting.cpp output.cpp
-    text.cpp text_value.cpp
+  SOURCES digits.cpp escape.cpp json.cpp json_value.cpp long_calls.cpp loops.cpp nesting.cpp
+    output.cpp text.cpp text_value.cpp
   LINKS lookback_model fmt::fmt)
 
 lookback_add_part(formats

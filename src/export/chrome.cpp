@@ -7,6 +7,7 @@
 #include "export/escape.hpp"
 #include "export/json_value.hpp"
 #include "export/output.hpp"
+#include "model/bytes.hpp"
 #include "model/keys.hpp"
 #include "model/render.hpp"
 
@@ -47,7 +48,7 @@ class ChromeTimeline final : public Timeline {
   }
 
   void free_span(const Record& span) override {
-    open_async('b', span, span.time - span.duration.value_or(Duration{}), ++async_spans_);
+    open_async('b', span, model::start_of(span), ++async_spans_);
     close_with_arguments(span);
     open_async('e', span, span.time, async_spans_);
     out_.put('}');

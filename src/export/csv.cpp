@@ -1,6 +1,6 @@
 #include "export/csv.hpp"
 
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
@@ -108,8 +108,7 @@ void CsvWriter::append_fixed_cells(const Record& record) {
   const SplitTime time(record.time);
   if (time.seconds != second_) {
     second_ = time.seconds;
-    second_text_ =
-        fmt::format("{:%Y-%m-%dT%H:%M:%S}", fmt::gmtime(static_cast<std::time_t>(time.seconds)));
+    second_text_ = time.second_text();
   }
   out.append(second_text_);
   append_fraction(out, time.nanoseconds);

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <string>
 
 #include <fmt/compile.h>
 
@@ -28,6 +29,9 @@ struct SplitTime {
     seconds = model::nanoseconds_of(time) / kPerSecond - (remainder < 0 ? 1 : 0);
     nanoseconds = static_cast<std::uint32_t>(remainder + (remainder < 0 ? kPerSecond : 0));
   }
+
+  // "2026-12-25T09:30:00", in UTC.
+  [[nodiscard]] std::string second_text() const;
 
   std::int64_t seconds;
   std::uint32_t nanoseconds;

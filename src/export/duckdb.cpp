@@ -8,12 +8,11 @@
 
 #include <array>
 #include <csignal>
-#include <cstdlib>
-#include <sstream>
 #include <vector>
 
 #include "os/descriptor.hpp"
 #include "os/error.hpp"
+#include "os/program.hpp"
 
 namespace lookback::exporting {
 namespace {
@@ -21,12 +20,9 @@ namespace {
 constexpr std::size_t kLongestComplaint = 1000;
 
 // Both of its outputs go to `output`.
-pid_t spawn_in(const std::filesystem::path& folder, std::vector<std::string> words, int output) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-
+pid_t spawn_in(const std::filesystem::path& folder, const std::vector<std::string>& words,
+               int output) {
+  const std::vector<char*> pointers = os::pointers_to(words);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
@@ -56,15 +52,9 @@ std::string complaint_from(int fd) {
 }  // namespace
 
 DuckDb::DuckDb() {
-  const char* const path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    const auto program = std::filesystem::path(folder) / "duckdb";
-    if (std::error_code ignored;
-        std::filesystem::is_regular_file(program, ignored) && access(program.c_str(), X_OK) == 0) {
-      program_ = std::filesystem::absolute(program);
-      return;
-    }
+  if (const os::FoundProgram found = os::find_program("duckdb"); found.error == 0) {
+    program_ = std::filesystem::absolute(found.path);
+    return;
   }
   throw Error(
       "--format parquet needs DuckDB's program 'duckdb', which is not on the PATH: install it, as "

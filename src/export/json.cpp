@@ -1,9 +1,7 @@
 #include "export/json.hpp"
 
-#include <ctime>
 #include <utility>
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <lookback/branch.hpp>
@@ -118,8 +116,7 @@ class JsonPrinter::Lines {
     const SplitTime split(time);
     if (split.seconds != second_) [[unlikely]] {
       second_ = split.seconds;
-      second_text_ = fmt::format(R"({{"time":"{:%Y-%m-%dT%H:%M:%S})",
-                                 fmt::gmtime(static_cast<std::time_t>(split.seconds)));
+      second_text_ = R"({"time":")" + split.second_text();
     }
     ByteBuffer& out = output_.buffer();
     out.append(second_text_);

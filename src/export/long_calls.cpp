@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/branches.hpp"
+#include "model/bytes.hpp"
 #include "model/keys.hpp"
 
 namespace lookback::exporting {
@@ -41,7 +42,7 @@ bool LongCalls::leave_out(const Record& exit) {
            is_call_entry(held) && held.type->name == exit.type->name;
   });
   if (entry == held_.rend()) {
-    return !forced_until_ || exit.time - exit.duration.value_or(Duration{}) > *forced_until_;
+    return !forced_until_ || model::start_of(exit) > *forced_until_;
   }
   held_bytes_ -= held_size_of(*entry);
   held_.erase(std::next(entry).base());

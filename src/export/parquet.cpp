@@ -84,7 +84,7 @@ class ParquetTables final : public Sink {
   void write(const Record& record) override {
     const ParquetSource& source =
         options_.sources.at(record.source != nullptr ? record.source->number : 0);
-    Part& part = part_for(table_of(record), source.host, start_of(record));
+    Part& part = part_for(table_of(record), source.host, model::start_of(record));
     const std::size_t before = part.rows.size();
     rows_.append(part.rows, record, source.name);
     const std::size_t size = part.rows.size() - before;

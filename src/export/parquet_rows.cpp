@@ -88,11 +88,9 @@ Table table_of(const Record& record) {
   return record.type->kind == Kind::sample ? Table::samples : Table::events;
 }
 
-Time start_of(const Record& record) { return record.time - record.duration.value_or(Duration{}); }
-
 void RowWriter::append(model::ByteBuffer& out, const Record& record, std::string_view source) {
   out.append(R"({"time_ns":)");
-  append_number(out, model::nanoseconds_of(start_of(record)));
+  append_number(out, model::nanoseconds_of(model::start_of(record)));
   text_column(out, "source", source);
   const Origin& origin = *record.origin;
   out.append(origins_.get(origin, [&origin](model::ByteBuffer& text) {

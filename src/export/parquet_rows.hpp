@@ -22,7 +22,6 @@ std::string table_columns(Table table);
 
 // These take the records of model::select_whole_spans(), with open begins only.
 Table table_of(const Record& record);
-Time start_of(const Record& record);
 
 class RowWriter {
  public:

@@ -6,6 +6,7 @@
 #include "export/output.hpp"
 #include "export/perfetto_fields.hpp"
 #include "export/perfetto_values.hpp"
+#include "model/bytes.hpp"
 #include "model/keys.hpp"
 #include "model/profiling.hpp"
 
@@ -112,7 +113,7 @@ class Writer final : public Timeline {
 
   void nested_span(const Record& span) override {
     const std::uint64_t track = track_of(thread_of(span));
-    const Time from = span.time - span.duration.value_or(Duration{});
+    const Time from = model::start_of(span);
     const std::size_t start = packets_.size();
     add_record(event::Type::begin, track, from, span);
     // The end of an empty span ties with its begin too, and must stay behind it.
@@ -125,7 +126,7 @@ class Writer final : public Timeline {
   // On the track of its name that fell free last before it began.
   void free_span(const Record& span) override {
     const std::uint64_t process = track_of({thread_of(span).pid, 0});
-    const Time from = span.time - span.duration.value_or(Duration{});
+    const Time from = model::start_of(span);
     if (lanes_.size() >= kMostRemembered) lanes_.clear();
     std::multimap<Time, std::uint64_t>& lanes = lanes_[{process, span.type->name}];
     std::uint64_t track = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/bytes.hpp"
 #include "model/keys.hpp"
 #include "model/profiling.hpp"
 
@@ -97,7 +98,7 @@ void Timeline::write_span_edge(const Record& edge, Known& known) {
 // Scopes on two fibres of one thread can cross, and a viewer would then swap their ends.
 bool Timeline::nests(const Record& span, Known& known) {
   std::vector<Interval>& spans = known.outermost;
-  const Time from = span.time - span.duration.value_or(Duration{});
+  const Time from = model::start_of(span);
   const auto inside = std::ranges::lower_bound(spans, from, {}, &Interval::from);
   if (inside != spans.begin() && std::prev(inside)->until > from) return false;
   spans.erase(inside, spans.end());

@@ -13,6 +13,7 @@
 
 #include <babeltrace2/babeltrace.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "foreign/events.hpp"
 #include "os/error.hpp"

@@ -39,6 +39,11 @@ inline std::string_view text_of(ByteView bytes) {
 
 inline std::int64_t nanoseconds_of(Time time) { return time.time_since_epoch().count(); }
 
+// Of the end of a span, its begin. Of any other record, its time.
+inline Time start_of(const Record& record) {
+  return record.time - record.duration.value_or(Duration{});
+}
+
 // Gives the end of the copy. Most payloads are a few bytes long, and for those two overlapping
 // moves cost much less than a call.
 inline std::byte* copy_bytes(std::byte* out, ByteView from) {

@@ -221,7 +221,11 @@ class SpanPairer::OpenSpans {
     if (record.type->kind == Kind::begin) {
       spans.begin(record);
     } else if (const std::optional<Time> begun = spans.end(record, losses_)) {
-      if (*begun <= record.time) record.duration = record.time - *begun;
+      std::int64_t length = 0;
+      if (!__builtin_sub_overflow(nanoseconds_of(record.time), nanoseconds_of(*begun), &length) &&
+          length >= 0) {
+        record.duration = Duration(length);
+      }
     }
   }
 

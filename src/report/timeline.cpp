@@ -6,6 +6,7 @@
 
 #include "export/escape.hpp"
 #include "export/text_value.hpp"
+#include "model/bytes.hpp"
 #include "model/keys.hpp"
 #include "model/profiling.hpp"
 #include "model/render.hpp"
@@ -62,7 +63,7 @@ void Timeline::take(const Record& record) {
 
 Item Timeline::item_of(const Record& record) {
   const EventType& type = *record.type;
-  Item item{.start = record.time - record.duration.value_or(Duration{}),
+  Item item{.start = model::start_of(record),
             .end = record.time,
             .type = tables_.type_of(record),
             .thread = tables_.thread_of(record),

@@ -92,6 +92,21 @@ TEST_F(Triggers, RunACommandWithTheFolderAndNeverThroughAShell) {
   EXPECT_FALSE(std::filesystem::exists(work_folder() / "pwned"));
 }
 
+TEST_F(Triggers, CommandThatHangsDoesNotKeepTheWatchFromStopping) {
+  launch();
+  // It says its pid, and lets go of the pipes that wait() reads to their end.
+  Child watcher =
+      start_until({"watch", pid(), "-o", "caught", "--events", "alarm", "--after", "0", "--count",
+                   "1", "--exec", "sh -c 'echo $$; exec sleep 1000 >&- 2>&-'"},
+                  "watching");
+  tell("alarm 1");
+  watcher.read_line();
+  const pid_t command = std::stoi(watcher.read_line());
+  watcher.signal(SIGTERM);
+  EXPECT_THAT(watcher.wait().err, HasSubstr("1 incident saved"));
+  EXPECT_EQ(::kill(command, SIGKILL), 0);
+}
+
 TEST_F(Triggers, MistakesAreRefusedBeforeAnyWaiting) {
   launch();
   EXPECT_TRUE(is_refusal(attempt("watch", {"-o", "caught"}), 2, {"--events"}));
@@ -99,7 +114,7 @@ TEST_F(Triggers, MistakesAreRefusedBeforeAnyWaiting) {
       is_refusal(attempt("watch", {"-o", "caught", "--events", "alarm", "--exec", "nonesuch"}), 1,
                  {"nonesuch"}));
   const Outcome misspelt =
-      attempt("watch", {"-o", "caught", "--events", "alarm", "--filter", "cod > 1"});
+      attempt("watch", {"-o", "caught", "--events", "alarm", "--filter", R"(cod == "message")"});
   EXPECT_EQ(misspelt.status, 2);
   EXPECT_THAT(misspelt.err, HasSubstr("'code'"));
   EXPECT_TRUE(std::filesystem::is_empty(work_folder()));

@@ -72,6 +72,36 @@ TEST_F(Values, EveryTypeComesBackExactThroughBabeltrace) {
   }
 }
 
+TEST_F(Values, TextOfEveryLengthComesBackExact) {
+  const Records records = recover(program({"every_length", "140"})).records;
+  ASSERT_THAT(records, SizeIs(140));
+  for (std::size_t length = 0; length < records.size(); ++length) {
+    std::string text;
+    while (text.size() < length) text += static_cast<char>('a' + (length + text.size()) % 26);
+    EXPECT_EQ(records[length]["fields"], Json({{"text", text}, {"after", length}}));
+  }
+}
+
+// `record` takes records in runs, and `print` one by one.
+TEST_F(Values, TraceHoldsTheSameAsTheBufferThatItWasDrainedFrom) {
+  const Run run = record(program({"medley", "3000"}),
+                         {"--channels", "default: max-field=64", "--rotate", "300k"},
+                         {{"LOOKBACK_KEEP", "always"}});
+  Records drained = run.records;
+  ASSERT_GT(drained.size(), 15'000U);
+  Records kept = print("pid:" + drained[0]["pid"].dump());
+  // Each has its own offset to the epoch.
+  for (Records* records : {&drained, &kept}) {
+    const std::int64_t start = records->front()["time_ns"];
+    for (Json& record : *records) {
+      record["time_ns"] = record["time_ns"].get<std::int64_t>() - start;
+      record.erase("time");
+    }
+  }
+  ASSERT_EQ(drained.size(), kept.size());
+  for (std::size_t index = 0; index < kept.size(); ++index) ASSERT_EQ(drained[index], kept[index]);
+}
+
 TEST_F(Values, AwkwardStringsAndKeysAreReadSafely) {
   const Records records = record(program({"awkward_strings"})).records;
   ASSERT_THAT(records, SizeIs(3));

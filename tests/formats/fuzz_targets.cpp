@@ -10,6 +10,7 @@
 #include "filter/quantity.hpp"
 #include "fuzz.hpp"
 #include "model/bytes.hpp"
+#include "model/kept_record.hpp"
 #include "model/render.hpp"
 #include "model/selection.hpp"
 #include "settings/channel_list.hpp"
@@ -19,27 +20,7 @@
 namespace lookback::fuzz {
 namespace {
 
-class KeptRecord {
- public:
-  explicit KeptRecord(const Record& from)
-      : record(from),
-        origin_(*from.origin),
-        context_(model::text_of(from.context)),
-        fields_(model::text_of(from.fields)) {
-    record.origin = &origin_;
-    record.context = model::bytes_of(context_);
-    record.fields = model::bytes_of(fields_);
-  }
-  KeptRecord(const KeptRecord&) = delete;
-  KeptRecord& operator=(const KeptRecord&) = delete;
-
-  Record record;
-
- private:
-  Origin origin_;
-  std::string context_;
-  std::string fields_;
-};
+using model::KeptRecord;
 
 const std::deque<KeptRecord>& stored_records() {
   static std::deque<KeptRecord> records;
@@ -53,7 +34,7 @@ const std::deque<KeptRecord>& stored_records() {
 
 void match_stored_records(const model::Selection& selection) {
   model::Matcher matcher(selection);
-  for (const KeptRecord& kept : stored_records()) matcher.matches(kept.record);
+  for (const KeptRecord& kept : stored_records()) matcher.matches(kept.view());
   (void)matcher.warnings();
 }
 
@@ -82,14 +63,15 @@ void format_log(ByteView input) {
   constexpr std::size_t kLimit = 1 << 16;
   if (input.empty()) return;
   const auto kept = std::ranges::find_if(
-      stored_records(), [](const KeptRecord& one) { return one.record.type->name == "values"; });
-  const Values arguments = fields_of(kept->record);
+      stored_records(), [](const KeptRecord& one) { return one.view().type->name == "values"; });
+  const Record record = kept->view();
+  const Values arguments = fields_of(record);
   const std::string_view format = model::text_of(input.subspan(1));
   std::string out;
   model::append_braces(out, format, arguments, kLimit);
   auto first = arguments.begin();
-  for (auto skip = static_cast<std::size_t>(input.front()) % kept->record.type->fields.size();
-       skip != 0; --skip) {
+  for (auto skip = static_cast<std::size_t>(input.front()) % record.type->fields.size(); skip != 0;
+       --skip) {
     ++first;
   }
   out.clear();
@@ -108,7 +90,7 @@ void parse_option(ByteView input) {
       break;
     case 1:
       model::resolve(model::parse_moment(text),
-                     {stored_records().front().record.time, stored_records().back().record.time});
+                     {stored_records().front().time(), stored_records().back().time()});
       break;
     case 2:
       match_stored_records({.events = text});

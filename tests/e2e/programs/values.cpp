@@ -114,6 +114,31 @@ SCENARIO(every_type) {
   record_compounds();
 }
 
+// Each in memory of its own, so that a sanitizer sees any read beyond it.
+SCENARIO(every_length) {
+  for (std::size_t length = 0; length < number(0); ++length) {
+    std::vector<char> text(length);
+    for (std::size_t at = 0; at < length; ++at)
+      text[at] = static_cast<char>('a' + (length + at) % 26);
+    LOOKBACK_EVENT("text", "text", text, "after", length);
+  }
+}
+
+// COUNT. Usual records, with all that interrupts a run of them in between.
+SCENARIO(medley) {
+  for (std::uint64_t n = 0; n < number(0); ++n) {
+    LOOKBACK_SPAN("span", "n", n);
+    LOOKBACK_UNTIMED("untimed", "n", n);
+    LOOKBACK_BEGIN("request", n, "path", std::string(n % 101 == 0 ? 100 : n % 10, 'p'));
+    if (n % 7 == 0) LOOKBACK_LOG(info, "step {}", n);
+    if (n % 997 == 0) {
+      LOOKBACK_CONTEXT("tenant", n);
+      LOOKBACK_EVENT("with_context");
+    }
+    LOOKBACK_END("request", n);
+  }
+}
+
 SCENARIO(awkward_strings) {
   LOOKBACK_EVENT("awkward", "nul", "a\0b"sv, "invalid", "\xff\xc3(", "escapes",
                  "\x1b[2J\"\\\n\t\x7f", "after", 1);

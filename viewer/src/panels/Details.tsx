@@ -24,7 +24,7 @@ function explainCommand(trace: Trace, item: number): string {
   const isOpen = trace.isOpen(item);
   const time = trace.dateOf(isOpen ? trace.columns.start[item] : trace.columns.end[item]);
   const options = isOpen ? `--open --since ${time}` : `--since ${time} --until ${time}`;
-  return `lookback explain ${options} -- ${trace.facts.arguments} ${shellWord(name)}`;
+  return `lookback explain ${options} ${trace.facts.arguments} -- ${shellWord(name)}`;
 }
 
 function Facts({ session, item }: { session: Session; item: number }) {
