@@ -15,6 +15,8 @@ from workspace import Workspace, removed_afterwards
 
 COMPILED_OUT = "compiled out"
 RECORDS_A_JOB = 7
+ITEMS = 25  # jobs so small that the job server reaches about a million sites a second
+CLOCK = "(?:rdtsc|cntvct)"
 
 HEADERS = {
     "Lookback": "#include <lookback/lookback.h>",
@@ -28,6 +30,15 @@ SITES = {
 }
 
 
+def bytes_to_return(listing: str, function: str, passing: str) -> int:
+    """From a function's start to the first return behind an instruction that matches `passing`."""
+    pattern = rf"^(\w+) <{function}>:.*?{passing}.*?^ *(\w+):[^\n]*\tret"
+    found = re.search(pattern, listing, re.MULTILINE | re.DOTALL)
+    if not found:
+        raise MeasurementError("the site's code was not found")
+    return int(found[2], 16) - int(found[1], 16)
+
+
 @dataclass(frozen=True)
 class FootprintTrials:
     workspace: Workspace
@@ -38,19 +49,17 @@ class FootprintTrials:
         with self._compiler(tool, language, sites) as (compiler, _):
             return {"s": compiler("-c").seconds()}
 
-    def hot_code(self) -> Sample:
+    def hot_code(self, language: str) -> Sample:
         """From the start of a function with one site to its return, when the site records."""
-        with self._compiler("Lookback", "CXX", 1) as (compiler, output):
+        with self._compiler("Lookback", language, 1) as (compiler, output):
             compiler("-c").output()
             listing = self.workspace.command("objdump", "--disassemble", output).output()
-        found = re.search(
-            r"^(\w+) <_Z6site_0jm>:.*?(?:rdtsc|cntvct).*?^ *(\w+):[^\n]*\tret",
-            listing,
-            re.MULTILINE | re.DOTALL,
-        )
-        if not found:
-            raise MeasurementError("the site's code was not found")
-        return {"bytes": int(found[2], 16) - int(found[1], 16)}
+        if language == "C":
+            return {"bytes": bytes_to_return(listing, "site_0", CLOCK)}
+        return {
+            "bytes": bytes_to_return(listing, "_Z6site_0jm", r"\t(?:call|bl)"),
+            "bytes shared": bytes_to_return(listing, r"\w*write_values\w*", CLOCK),
+        }
 
     def start_up_with_sites(self) -> Sample:
         library = self.workspace.programs.parent / "src/runtime/liblookback.a"
@@ -64,7 +73,8 @@ class FootprintTrials:
     def example(self, tool: str) -> Sample:
         """On one CPU, so that the time is the work done and not the luck of scheduling."""
         program = self.workspace.program("example" if tool == "Lookback" else "example_off")
-        seconds = program("--rate", 0, "--jobs", self.jobs).under("taskset", "-c", 0).seconds()
+        flat_out = program("--rate", 0, "--items", ITEMS, "--jobs", self.jobs)
+        seconds = flat_out.under("taskset", "-c", 0).seconds()
         return {"ms": seconds * 1000, "M/s": self.jobs * RECORDS_A_JOB / seconds / MILLION}
 
     def _setting(self, name: str) -> str:
@@ -107,6 +117,7 @@ def footprint_rows(workspace: Workspace, quick: bool) -> list[Row]:
         compiling(
             "many", Line(f"compiling {many}, C++", "s", at_most=10), "CXX", trials.many_sites
         ),
+        compiling("c-many", Line(f"compiling {many}, C", "s", at_most=10), "C", trials.many_sites),
         Row(
             "sites",
             [Line(f"added to start-up and exit, {many}", "ms")],
@@ -115,8 +126,17 @@ def footprint_rows(workspace: Workspace, quick: bool) -> list[Row]:
         ),
         Row(
             "code",
-            [Line("code in the hot path of a site", "bytes", at_most=128)],
-            {"Lookback": trials.hot_code},
+            [
+                Line("code in the hot path of a site, C++", "bytes", at_most=128),
+                Line("  and shared by sites of the same types", "bytes shared"),
+            ],
+            {"Lookback": partial(trials.hot_code, "CXX")},
+            repetitions=1,
+        ),
+        Row(
+            "c-code",
+            [Line("code in the hot path of a site, C", "bytes", at_most=128)],
+            {"Lookback": partial(trials.hot_code, "C")},
             repetitions=1,
         ),
         Row(
@@ -126,5 +146,6 @@ def footprint_rows(workspace: Workspace, quick: bool) -> list[Row]:
                 Line("  sites reached", "M/s"),
             ],
             {tool: partial(trials.example, tool) for tool in ("Lookback", COMPILED_OUT)},
+            repetitions=15,
         ),
     ]

@@ -18,12 +18,12 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-Job make_job(std::uint64_t id, std::minstd_rand& random) {
+Job make_job(std::uint64_t id, std::uint32_t most_items, std::minstd_rand& random) {
   static constexpr std::array<std::string_view, 4> kCustomers{"alder", "birch", "cedar", "damson"};
   const bool large = id % 100 == 50;
   return {.id = id,
           .customer = kCustomers[random() % kCustomers.size()],
-          .items = large ? kLargeOrder : static_cast<std::uint32_t>(random() % kLargeOrder)};
+          .items = large ? kLargeOrder : static_cast<std::uint32_t>(random() % most_items)};
 }
 
 // Plays the server's clients, and returns the number of jobs they sent.
@@ -37,7 +37,7 @@ std::uint64_t submit_jobs(Server& server, const Options& options) {
       std::this_thread::sleep_until(start + due);
     }
     if (options.seconds != 0 && Clock::now() - start >= Seconds(options.seconds)) break;
-    server.submit(make_job(++sent, random));
+    server.submit(make_job(++sent, options.items, random));
   }
   return sent;
 }

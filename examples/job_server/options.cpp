@@ -21,6 +21,9 @@ bool set_option(Options& options, std::string_view name, std::string_view value)
     if (value.ends_with('s')) value.remove_suffix(1);
     return read_number(value, options.seconds) && options.seconds >= 0;
   }
+  if (name == "--items") {
+    return read_number(value, options.items) && options.items >= 1 && options.items <= 100;
+  }
   if (name == "--threads") {
     return read_number(value, options.threads) && options.threads >= 1 && options.threads <= 1024;
   }

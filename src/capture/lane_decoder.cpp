@@ -17,7 +17,13 @@ std::string_view name_of(ring::Cause cause) {
                                                          : "unknown";
 }
 
-std::uint64_t span_in(ring::Bytes values, std::uint32_t lead_size) {
+[[gnu::always_inline]] inline Time with_offset(ring::Nanos time, ring::Nanos offset) {
+  const auto sum =
+      static_cast<std::uint64_t>(time.count()) + static_cast<std::uint64_t>(offset.count());
+  return Time(Duration(static_cast<std::int64_t>(sum & INT64_MAX)));
+}
+
+[[gnu::always_inline]] inline std::uint64_t span_in(ring::Bytes values, std::uint32_t lead_size) {
   if (lead_size == 0) return 0;
   return lead_size == 4 ? ring::load<std::uint32_t>(values.data())
                         : ring::load<std::uint64_t>(values.data());
@@ -51,10 +57,8 @@ LaneDecoder::LaneDecoder(Provenance& provenance, std::uint32_t channel, std::uin
   record_.origin = &origin_;
 }
 
-Time LaneDecoder::time_of(ring::Nanos time) const {
-  const auto sum = static_cast<std::uint64_t>(time.count()) +
-                   static_cast<std::uint64_t>(provenance_->epoch_offset.count());
-  return Time(Duration(static_cast<std::int64_t>(sum & INT64_MAX)));
+[[gnu::always_inline]] inline Time LaneDecoder::time_of(ring::Nanos time) const {
+  return with_offset(time, provenance_->epoch_offset);
 }
 
 LanePosition LaneDecoder::position() const {
@@ -189,9 +193,11 @@ void LaneDecoder::add_loss(const ring::Owner& owner, std::uint64_t position, std
 
 [[gnu::always_inline]] inline bool LaneDecoder::take_own() {
   record_.truncated = false;
-  if (!ring::decode<true>(bytes_, setting_, decoded_, [this](ring::TypeId type, ring::Bytes bytes) {
-        return measure(type, bytes);
-      })) [[unlikely]] {
+  if (!ring::decode<true>(
+          bytes_, setting_,
+          decoded_, [this](ring::TypeId type, ring::Bytes bytes) __attribute__((always_inline)) {
+            return measure(type, bytes);
+          })) [[unlikely]] {
     give_up();
     return false;
   }
@@ -214,12 +220,12 @@ bool LaneDecoder::take_shared() {
   const auto header = bytes_.take<ring::SharedHeader>();
   ring::Untrusted body(bytes_.take_bytes(std::size_t{header.claim.size()} - sizeof header));
   record_.truncated = false;
-  if (!bytes_.sound() || (header.claim.committed() &&
-                          (!ring::decode<false>(body, setting_, decoded_,
-                                                [this](ring::TypeId type, ring::Bytes bytes) {
-                                                  return measure(type, bytes);
-                                                }) ||
-                           body.rest().size() >= 8))) {
+  if (!bytes_.sound() ||
+      (header.claim.committed() && (!ring::decode<false>(
+                                        body, setting_, decoded_,
+                                        [this](ring::TypeId type, ring::Bytes bytes) __attribute__((
+                                            always_inline)) { return measure(type, bytes); }) ||
+                                    body.rest().size() >= 8))) {
     give_up();
     return false;
   }
@@ -286,36 +292,50 @@ void LaneDecoder::give_up() {
   gap_is_damage_ = true;
 }
 
+// SIZE_MAX unless the values are sound and none was cut short.
+[[gnu::noinline]] std::size_t LaneDecoder::measure_whole(ring::TypeId type, ring::Bytes bytes) {
+  const std::optional<std::size_t> size = measure(type, bytes);
+  return size && !record_.truncated ? *size : SIZE_MAX;
+}
+
 // Stops in front of anything but a usual record of an own lane, and leaves that to next().
 model::Run LaneDecoder::take_run(std::span<model::Run::Item> room) {
   if (is_shared() || !losses_.empty() || holds_record_ || has_gap_ || seq_ < stored_ ||
       setting_.base.scale == 0) {
     return {};
   }
-  record_.truncated = false;
-  ring::Untrusted bytes = bytes_;
+  constexpr std::size_t kHeader = sizeof(ring::TypeId) + sizeof(std::uint32_t);
+  const std::span<const StoredType> types = provenance_->types.known();
+  const ring::TimeBase base = setting_.base;
+  const ring::Nanos offset = provenance_->epoch_offset;
+  ring::Bytes rest = bytes_.rest();
   ring::Nanos last = last_time_;
+  ring::TypeId latest{};
   std::size_t count = 0;
-  for (; count < room.size(); ++count) {
-    ring::Untrusted rest = bytes;
-    const auto type = rest.take<ring::TypeId>();
-    const ring::Nanos time = setting_.base.after(rest.take<std::uint32_t>());
-    if (static_cast<std::uint32_t>(type) >= ring::kMaxTypes || !rest.sound()) break;
-    const ring::Bytes values = rest.take_bytes(measure(type, rest.rest()).value_or(SIZE_MAX));
-    const StoredType& stored = provenance_->types[type];
-    if (!rest.sound() || record_.truncated || stored.blocks != nullptr) break;
-    const ring::Nanos now = time_after(last, time, type);
-    // Only in a damaged buffer does a time wrap.
-    if (time_of(now) < time_of(last)) break;
-    room[count] = {stored.type, time_of(now), span_in(values, stored.lead_size),
+  record_.truncated = false;
+  for (; count < room.size() && rest.size() >= kHeader; ++count) {
+    const auto type = ring::load<ring::TypeId>(rest.data());
+    if (static_cast<std::size_t>(type) >= types.size()) break;
+    const StoredType& stored = types[static_cast<std::size_t>(type)];
+    if (stored.type == nullptr || stored.blocks != nullptr) break;
+    const std::size_t size =
+        stored.fixed_size ? *stored.fixed_size : measure_whole(type, rest.subspan(kHeader));
+    if (size > rest.size() - kHeader) break;
+    const ring::Nanos time =
+        time_after(last, base.after(ring::load<std::uint32_t>(rest.data() + sizeof type)), type);
+    const ring::Bytes values = rest.subspan(kHeader, size);
+    room[count] = {stored.type, with_offset(time, offset), span_in(values, stored.lead_size),
                    values.subspan(stored.lead_size)};
-    decoded_.values.type = type;
-    last = now;
-    bytes = rest;
+    // Only in a damaged buffer does a time wrap.
+    if (room[count].time < with_offset(last, offset)) break;
+    latest = type;
+    last = time;
+    rest = rest.subspan(kHeader + size);
   }
   const model::Run run{&origin_, seq_ + dropped_ - setting_.owner.origin, room.first(count)};
   if (count == 0) return run;
-  bytes_ = bytes;
+  bytes_ = ring::Untrusted(rest);
+  decoded_.values.type = latest;
   decoded_.time = written_at_ = last_time_ = last;
   stored_ = seq_ += count;
   return run;

@@ -95,6 +95,7 @@ class LaneDecoder {
   bool build_unusual();
   bool build_branch(const EventType& module);
   std::optional<std::size_t> measure(ring::TypeId type, ring::Bytes bytes);
+  std::size_t measure_whole(ring::TypeId type, ring::Bytes bytes);
   void give_up();
 
   Provenance* provenance_;

@@ -40,12 +40,15 @@ class TypeTable {
   explicit TypeTable(Fetch fetch) : fetch_(std::move(fetch)) {}
 
   // Lasts until the next call.
-  const StoredType& operator[](ring::TypeId id) {
+  [[gnu::always_inline]] const StoredType& operator[](ring::TypeId id) {
     const auto index = static_cast<std::size_t>(id);
     if (index < known_.size() && known_[index].type != nullptr) [[likely]]
       return known_[index];
     return learn(id);
   }
+
+  // By id. Those that were never asked for have no type. It lasts until the next of those is.
+  [[nodiscard]] std::span<const StoredType> known() const { return known_; }
 
   // The type of a record of `id` that carries these contexts. Null if one is no context.
   const EventType* with_contexts(ring::TypeId id, std::span<const ring::Values> contexts);

@@ -1,10 +1,12 @@
 #include "cli/phrases.hpp"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
+#include <ctime>
 
 #include "cli/console.hpp"
 #include "export/digits.hpp"

@@ -24,14 +24,15 @@ class Catalogue {
   [[nodiscard]] std::uint64_t bytes_written() const;
 
   // A new class is on disk when this returns, and so before any packet that uses it.
-  const EventClass& class_for(const Record& record, StreamClass stream) {
-    const std::size_t index = record.type->index;
+  [[gnu::always_inline]] const EventClass& class_for(const EventType& type, StreamClass stream,
+                                                     bool truncated) {
+    const std::size_t index = type.index;
     if (index < by_type_.size()) [[likely]] {
-      if (const EventClass* known = by_type_[index][variant(stream, record.truncated)]) {
+      if (const EventClass* known = by_type_[index][variant(stream, truncated)]) {
         return *known;
       }
     }
-    return declare(*record.type, stream, record.truncated);
+    return declare(type, stream, truncated);
   }
 
   StackTableWriter& stacks() { return stacks_; }

@@ -12,8 +12,12 @@ EventClass::EventClass(std::uint32_t id, const EventType& type, StreamClass stre
       stream_(stream),
       truncated_(truncated),
       shows_format_(type.kind == Kind::log && !type.format.empty()),
-      plain_(!truncated && !shows_format_ && type.pairing == Pairing::none && !type.has_stack &&
-             type.context.empty() && fields_.is_fixed()) {}
+      flat_(!truncated && !shows_format_ && !type.has_stack && type.context.empty() &&
+            fields_.is_fixed()),
+      lead_size_(type.pairing == Pairing::id       ? 8
+                 : type.pairing == Pairing::thread ? 4
+                                                   : 0),
+      plain_(flat_ && lead_size_ == 0) {}
 
 void EventClass::encode(const Record& record, StackTableWriter& stacks,
                         model::ByteBuffer& out) const {

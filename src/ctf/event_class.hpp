@@ -39,6 +39,10 @@ class EventClass {
   // Whether the body is the record's fields as they are.
   [[nodiscard]] bool is_plain() const { return plain_; }
 
+  // Whether the body is the first lead_size() bytes of the record's span, then its fields.
+  [[nodiscard]] bool is_flat() const { return flat_; }
+  [[nodiscard]] std::size_t lead_size() const { return lead_size_; }
+
   void encode(const Record& record, StackTableWriter& stacks, model::ByteBuffer& out) const;
 
   // Sets all of `record` but its origin, time, seq and stack. False if the bytes are malformed.
@@ -62,6 +66,8 @@ class EventClass {
   StreamClass stream_;
   bool truncated_;
   bool shows_format_;
+  bool flat_;
+  std::uint8_t lead_size_;
   bool plain_;
 };
 

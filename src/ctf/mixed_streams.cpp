@@ -8,7 +8,8 @@
 namespace lookback::ctf {
 
 std::size_t MixedStreams::write(const Record& record) {
-  const EventClass& event_class = catalogue_.class_for(record, StreamClass::mixed);
+  const EventClass& event_class =
+      catalogue_.class_for(*record.type, StreamClass::mixed, record.truncated);
   const Origin& origin = *record.origin;
   const std::size_t body_at = bodies_.size();
   if (last_origin_bytes_.size() == 0 || !model::same_origin(origin, last_origin_)) {

@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <limits>
 
+#include "ctf/event_class.hpp"
 #include "ctf/files.hpp"
 #include "ctf/layout.hpp"
 #include "model/bytes.hpp"
+#include "model/run.hpp"
 
 namespace lookback::ctf {
 
@@ -27,17 +29,37 @@ class StreamWriter {
 
   // Appends an event header, then `body`. More of the body may follow through buffer().
   [[gnu::always_inline]] void add_event(std::uint32_t class_id, std::int64_t time, ByteView body) {
-    const auto bits = static_cast<std::uint64_t>(time);
-    const std::uint64_t gap = bits - static_cast<std::uint64_t>(last_time_);
+    std::byte* const out = buffer_.room(kMaxEventHeader + body.size());
+    buffer_.commit(model::copy_bytes(store_header(out, class_id, time, last_time_), body));
     last_time_ = time;
-    std::byte* out = buffer_.room(kMaxEventHeader + body.size());
-    if (class_id < kExtendedHeader && gap >> 32 == 0) [[likely]] {
-      out = model::store(out, static_cast<std::uint16_t>(class_id));
-      out = model::store(out, static_cast<std::uint32_t>(bits));
-    } else {
-      out = model::store(model::store(model::store(out, kExtendedHeader), class_id), bits);
+  }
+
+  // Appends whole events for as long as they are flat and surely fit `room`. Gives how many.
+  template <typename ClassOf>
+  std::size_t add_flat_events(std::span<const model::Run::Item> items, std::size_t room,
+                              ClassOf class_of) {
+    std::byte* out = buffer_.room(room);
+    const std::byte* const end = out + room;
+    std::int64_t last = last_time_;
+    std::size_t count = 0;
+    for (const model::Run::Item& item : items) {
+      const EventClass& event_class = *class_of(item.type);
+      const std::size_t lead_size = event_class.lead_size();
+      const ByteView fields = item.fields;
+      if (!event_class.is_flat() || kMaxEventHeader + sizeof item.span + fields.size() >=
+                                        static_cast<std::size_t>(end - out)) {
+        break;
+      }
+      const std::int64_t time = model::nanoseconds_of(item.time);
+      out = store_header(out, event_class.id(), time, last);
+      if (lead_size != 0) model::store(out, item.span);
+      out = model::copy_bytes(out + lead_size, fields);
+      last = time;
+      ++count;
     }
-    buffer_.commit(model::copy_bytes(out, body));
+    buffer_.commit(out);
+    last_time_ = last;
+    return count;
   }
 
   // Counts lost records in the open packet.
@@ -50,6 +72,17 @@ class StreamWriter {
   void rest();
 
  private:
+  [[gnu::always_inline]] static std::byte* store_header(std::byte* out, std::uint32_t class_id,
+                                                        std::int64_t time, std::int64_t last) {
+    const auto bits = static_cast<std::uint64_t>(time);
+    if (class_id < kExtendedHeader && (bits - static_cast<std::uint64_t>(last)) >> 32 == 0)
+        [[likely]] {
+      return model::store(model::store(out, static_cast<std::uint16_t>(class_id)),
+                          static_cast<std::uint32_t>(bits));
+    }
+    return model::store(model::store(model::store(out, kExtendedHeader), class_id), bits);
+  }
+
   AppendFile* file_;
   model::ByteBuffer buffer_;
   std::int64_t last_time_ = std::numeric_limits<std::int64_t>::min();

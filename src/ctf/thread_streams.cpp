@@ -11,23 +11,20 @@ constexpr unsigned kRefusalsBeforeRetry = 32;
 }  // namespace
 
 std::size_t ThreadStreams::write_more(const model::Run& run, std::size_t& next) {
-  if (next == run.items.size() || !continues(last_, run.record(next))) return 0;
-  Stream& stream = *last_;
-  model::ByteBuffer& buffer = stream.writer.buffer();
-  const std::size_t before = buffer.size();
-  Record record;
-  std::size_t at = next;
-  for (; at < run.items.size() && buffer.size() < options_.packet_size; ++at) {
-    const model::Run::Item& item = run.items[at];
-    record.type = item.type;
-    record.time = item.time;
-    record.span = item.span;
-    record.fields = item.fields;
-    encode(record, stream.writer);
+  const auto class_of = [this](const EventType* type) __attribute__((always_inline)) {
+    return &catalogue_.class_for(*type, StreamClass::thread, false);
+  };
+  if (next == run.items.size() || !class_of(run.items[next].type)->is_flat() ||
+      !continues(last_, run.record(next))) {
+    return 0;
   }
-  stream.next_seq += at - next;
-  next = at;
-  return end_records(stream, before);
+  const std::size_t before = last_->writer.buffer().size();
+  if (before >= options_.packet_size) return 0;
+  const std::size_t count = last_->writer.add_flat_events(run.items.subspan(next),
+                                                          options_.packet_size - before, class_of);
+  last_->next_seq += count;
+  next += count;
+  return last_->writer.buffer().size() - before;
 }
 
 ThreadStreams::Stream* ThreadStreams::find_or_open(const Record& record) {

@@ -29,14 +29,11 @@ class ThreadStreams {
       if (stream == nullptr) return 0;
       last_ = stream;
     }
-    const std::size_t before = last_->writer.buffer().size();
-    ++last_->next_seq;
-    encode(record, last_->writer);
-    return end_records(*last_, before);
+    return append(*last_, record);
   }
 
-  // Writes the run's records from `next` on for as long as they go into the latest packet, and
-  // moves `next` past them. Gives the bytes that they took.
+  // Writes the run's records from `next` on, for as long as they are flat and fit the latest
+  // packet, and moves `next` past them. Gives the bytes that they took.
   std::size_t write_more(const model::Run& run, std::size_t& next);
 
   // Writes every packet, which frees every file for other writers.
@@ -50,7 +47,7 @@ class ThreadStreams {
     std::uint64_t next_seq = 0;
     unsigned refused = 0;  // records of this writer that didn't continue the open packet
 
-    [[nodiscard]] bool is_held_by(const Origin& other) const {
+    [[nodiscard, gnu::always_inline]] bool is_held_by(const Origin& other) const {
       return writer.has_open_packet() && model::same_origin(origin, other);
     }
     [[nodiscard]] bool is_continued_by(const Record& record) const {
@@ -63,20 +60,20 @@ class ThreadStreams {
            stream->is_held_by(*record.origin);
   }
 
-  [[gnu::always_inline]] void encode(const Record& record, StreamWriter& writer) {
-    const EventClass& event_class = catalogue_.class_for(record, StreamClass::thread);
+  std::size_t append(Stream& stream, const Record& record) {
+    const EventClass& event_class =
+        catalogue_.class_for(*record.type, StreamClass::thread, record.truncated);
     const std::int64_t time = model::nanoseconds_of(record.time);
+    model::ByteBuffer& buffer = stream.writer.buffer();
+    const std::size_t before = buffer.size();
+    ++stream.next_seq;
     if (event_class.is_plain()) [[likely]] {
-      writer.add_event(event_class.id(), time, record.fields);
+      stream.writer.add_event(event_class.id(), time, record.fields);
     } else {
-      writer.add_event(event_class.id(), time, {});
-      event_class.encode(record, catalogue_.stacks(), writer.buffer());
+      stream.writer.add_event(event_class.id(), time, {});
+      event_class.encode(record, catalogue_.stacks(), buffer);
     }
-  }
-
-  // Gives the bytes added since the buffer had the size `before`, and writes a full packet.
-  std::size_t end_records(Stream& stream, std::size_t before) {
-    const std::size_t after = stream.writer.buffer().size();
+    const std::size_t after = buffer.size();
     if (after >= options_.packet_size) [[unlikely]] {
       write_out(stream);
     }

@@ -70,7 +70,9 @@ template <class Load>
 template <class Load>
 [[gnu::always_inline]] inline Outcomes run_test(Program program, std::size_t index, Load& load) {
   const layout::Test test = program.test(index);
-  if (test.op == Op::number && test.constant_type == Operand::Type::signed_int) [[likely]] {
+  // As two members in one condition, GCC would put them on the stack and stall on loading both.
+  const bool is_number = test.op == Op::number;
+  if (is_number && test.constant_type == Operand::Type::signed_int) [[likely]] {
     const Operand value = load(std::size_t{test.name});
     const auto as_signed = static_cast<std::int64_t>(value.bits);
     if (value.type == Operand::Type::signed_int ||
@@ -86,7 +88,7 @@ template <class Load>
 // `load(index)` gives the Operand for program.name(index). It is called only for the names that the
 // verdict needs, and may be called for one of them more than once.
 template <class Load>
-bool evaluate(Program program, Load&& load) {
+[[gnu::always_inline]] inline bool evaluate(Program program, Load&& load) {
   std::size_t index = 0;
   do {
     const Outcomes outcome = detail::run_test(program, index, load);

@@ -46,7 +46,7 @@ inline Time start_of(const Record& record) {
 
 // Gives the end of the copy. Most payloads are a few bytes long, and for those two overlapping
 // moves cost much less than a call.
-inline std::byte* copy_bytes(std::byte* out, ByteView from) {
+[[gnu::always_inline]] inline std::byte* copy_bytes(std::byte* out, ByteView from) {
   const std::size_t size = from.size();
   const std::byte* in = from.data();
   if (size > 16) {

@@ -67,7 +67,9 @@ struct TimeBase {
   std::uint64_t scale;  // nanoseconds a tick, times 2^32
 
   [[nodiscard]] Nanos after(std::uint32_t ticks) const noexcept {
-    const auto elapsed = static_cast<std::uint64_t>(__uint128_t{scale} * ticks >> 32);
+    // The upper half of a product comes without a slow double shift.
+    const auto elapsed =
+        static_cast<std::uint64_t>(__uint128_t{scale} * (std::uint64_t{ticks} << 32) >> 64);
     return Nanos(static_cast<std::int64_t>(static_cast<std::uint64_t>(time.count()) + elapsed));
   }
 };

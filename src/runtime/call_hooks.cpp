@@ -78,9 +78,8 @@ template <class Values>
     return false;
   }
   auto* const out = reinterpret_cast<std::byte*>(record.out);
-  ring::store(ring::store(out, state.type()), static_cast<std::uint32_t>(elapsed));
-  lookback_detail_keep_apart();
-  ring::store(out + LOOKBACK_DETAIL_HEADER_SIZE, values);
+  ring::store(ring::store(ring::store(out, state.type()), static_cast<std::uint32_t>(elapsed)),
+              values);
   lookback_detail_close(&record);
   return true;
 }

@@ -110,7 +110,9 @@ void Contexts::gather(Process& process, settings::ContextSet wanted, const void*
 }
 
 void Contexts::add(Process& process, Site& site, ring::Bytes bytes) noexcept {
-  if (const auto type = look_up(process, site).type) values_[count_++] = {*type, bytes};
+  if (const BoundSite bound = look_up(process, site); bound.has_type()) {
+    values_[count_++] = {bound.type(), bytes};
+  }
 }
 
 void Contexts::add_part(Process& process, Site& site, const Part& part) noexcept {

@@ -16,7 +16,7 @@ struct FilterInput {
   using Operand = filter::Operand;
   using Source = settings::Binding::Source;
 
-  [[nodiscard]] bool passes() const noexcept {
+  [[nodiscard, gnu::always_inline]] bool passes() const noexcept {
     return plan.has_filter == 0 || filter::evaluate(plan.program(), *this);
   }
 
@@ -26,7 +26,9 @@ struct FilterInput {
         binding.labelled_field == 0 && binding.part < parts.size()) [[likely]] {
       return integer(binding.code, parts[binding.part].as.bits);
     }
-    return load(binding, index);
+    // Member by member, or the usual case too would pass through the stack.
+    const Operand other = load(binding, index);
+    return {other.type, other.trait, other.bits, other.text};
   }
 
   Process& process;
@@ -37,7 +39,7 @@ struct FilterInput {
   std::span<const ring::Values> contexts;
 
  private:
-  static Operand integer(unsigned code, std::uint64_t bits) noexcept {
+  [[gnu::always_inline]] static Operand integer(unsigned code, std::uint64_t bits) noexcept {
     bits = ring::widen(code, bits);
     return ring::is_signed(code) ? Operand::of_signed(static_cast<std::int64_t>(bits))
                                  : Operand::of_unsigned(bits);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "runtime/process.hpp"
 #include "settings/switches.hpp"
@@ -17,8 +16,13 @@ ring::Entry* describe(Process& process, const Site& site) noexcept;
 // Points the site at its switch, and returns that.
 const std::uint32_t* bind_site(Process& process, Site& site) noexcept;
 
+// Without std::optional, which GCC builds on the stack and then stalls on loading.
 struct BoundSite {
-  std::optional<ring::TypeId> type;  // nothing if the catalog had no room for it
+  // False if the catalog had no room for it.
+  [[nodiscard]] bool has_type() const noexcept { return id < ring::kMaxTypes; }
+  [[nodiscard]] ring::TypeId type() const noexcept { return static_cast<ring::TypeId>(id); }
+
+  std::size_t id;
   settings::Switch state;
 };
 
@@ -29,11 +33,9 @@ inline BoundSite look_up(Process& process, Site& site) noexcept {
            sizeof *word;
   };
   const std::uint32_t* word = __atomic_load_n(&site.word, __ATOMIC_ACQUIRE);
-  if (id_of(word) >= ring::kMaxTypes) [[unlikely]] {
+  if (id_of(word) >= ring::kMaxTypes) [[unlikely]]
     word = bind_site(process, site);
-    if (id_of(word) >= ring::kMaxTypes) return {std::nullopt, {*word}};
-  }
-  return {static_cast<ring::TypeId>(id_of(word)), {__atomic_load_n(word, __ATOMIC_ACQUIRE)}};
+  return {id_of(word), {__atomic_load_n(word, __ATOMIC_ACQUIRE)}};
 }
 
 // The text that follows `text` in a site's run of NUL-ended texts.

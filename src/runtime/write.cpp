@@ -294,21 +294,21 @@ std::span<const Part> filtered_parts(const Call& call) noexcept {
   const BoundSite site = look_up(*process, call.site);
   if (site.state.is_plain()) {
     return write_by_short_cut(site.state, call) ||
-           write_accepted(*process, call, *site.type, site.state.channel(), nullptr);
+           write_accepted(*process, call, site.type(), site.state.channel(), nullptr);
   }
   if (!site.state.is_on()) return false;
 
   const ring::Entry* const entry = process->catalog().at(site.state.plan());
-  if (entry == nullptr || !site.type) [[unlikely]] {
+  if (entry == nullptr || !site.has_type()) [[unlikely]] {
     write_loss(*process, 0, ring::Cause::no_type);
     return true;
   }
   const auto& plan = *reinterpret_cast<const settings::Plan*>(entry->body());
   if (plan.filter_reads_contexts == 0 &&
-      !FilterInput{*process, plan, call.site, *site.type, filtered_parts(call), {}}.passes()) {
+      !FilterInput{*process, plan, call.site, site.type(), filtered_parts(call), {}}.passes()) {
     return false;
   }
-  return write_accepted(*process, call, *site.type, plan.channel, &plan);
+  return write_accepted(*process, call, site.type(), plan.channel, &plan);
 }
 
 }  // namespace

@@ -89,22 +89,35 @@ static LOOKBACK_DETAIL_INLINE size_t lookback_detail_fixed(struct lookback_v1_pa
   return part.unit == 0 ? part.size : LOOKBACK_DETAIL_CAST(uint32_t, LOOKBACK_DETAIL_LENGTH_SIZE);
 }
 
-/* Stands between two stores. GCC would join them through a vector register, which on some CPUs
- * costs more than all the rest of a record. */
-static LOOKBACK_DETAIL_INLINE void lookback_detail_keep_apart(void) {
-  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+/* Volatile, or GCC would join two such stores through a vector register, which on some CPUs costs
+ * more than all the rest of a record. */
+struct __attribute__((packed, may_alias)) lookback_detail_32 {
+  volatile uint32_t bits;
+};
+struct __attribute__((packed, may_alias)) lookback_detail_64 {
+  volatile uint64_t bits;
+};
+
+static LOOKBACK_DETAIL_INLINE unsigned char* lookback_detail_store_bits(unsigned char* out,
+                                                                        uint64_t bits,
+                                                                        size_t size) {
+  void* const place = out;
+  if (size == 8) {
+    LOOKBACK_DETAIL_CAST(struct lookback_detail_64*, place)->bits = bits;
+  } else if (size == 4) {
+    LOOKBACK_DETAIL_CAST(struct lookback_detail_32*, place)->bits =
+        LOOKBACK_DETAIL_CAST(uint32_t, bits);
+  } else {
+    __builtin_memcpy(out, &bits, size);
+  }
+  return out + size;
 }
 
 static LOOKBACK_DETAIL_INLINE unsigned char* lookback_detail_store(unsigned char* out,
                                                                    struct lookback_v1_part part) {
   size_t size = part.size;
-  lookback_detail_keep_apart();
-  if (part.unit == 0) {
-    __builtin_memcpy(out, &part.as.bits, part.size);
-    return out + part.size;
-  }
-  __builtin_memcpy(out, &part.size, LOOKBACK_DETAIL_LENGTH_SIZE);
-  out += LOOKBACK_DETAIL_LENGTH_SIZE;
+  if (part.unit == 0) return lookback_detail_store_bits(out, part.as.bits, size);
+  out = lookback_detail_store_bits(out, size, LOOKBACK_DETAIL_LENGTH_SIZE);
   /* Knowing that the size is small, GCC would copy with `rep movs`, which is slow to start. */
   if (!__builtin_constant_p(size)) __asm__("" : "+r"(size));
   if (part.as.data) __builtin_memcpy(out, part.as.data, size);
@@ -152,10 +165,8 @@ static LOOKBACK_DETAIL_INLINE int lookback_detail_open_as(int is_timed,
 #else
   /* Read again after the arguments, which may have forked. */
   const uint32_t word = lookback_detail_switch(site);
-  const uint16_t type = LOOKBACK_DETAIL_CAST(uint16_t, word);
   struct lookback_v1_cursor* const cursor = lookback_detail_cursor(word);
   uint64_t elapsed;
-  uint32_t stamp;
   if (LOOKBACK_DETAIL_RARELY(varying > word >> 20)) return 0;
   if (LOOKBACK_DETAIL_RARELY(cursor->state != LOOKBACK_DETAIL_OPEN)) return 0;
   lookback_detail_set_state(cursor, LOOKBACK_DETAIL_CLOSED);
@@ -171,10 +182,8 @@ static LOOKBACK_DETAIL_INLINE int lookback_detail_open_as(int is_timed,
     lookback_detail_set_state(cursor, LOOKBACK_DETAIL_OPEN);
     return 0;
   }
-  stamp = LOOKBACK_DETAIL_CAST(uint32_t, elapsed);
-  __builtin_memcpy(record->out, &type, sizeof type);
-  __builtin_memcpy(record->out + sizeof type, &stamp, sizeof stamp);
-  record->out += LOOKBACK_DETAIL_HEADER_SIZE;
+  record->out =
+      lookback_detail_store_bits(lookback_detail_store_bits(record->out, word, 2), elapsed, 4);
   LOOKBACK_TEST_POINT("inline.header_written");
   return 1;
 #endif

@@ -87,6 +87,13 @@ struct Measure {
   std::size_t varying;
 };
 
+template <class T>
+LOOKBACK_DETAIL_INLINE std::uint64_t bits_of(T value) {
+  std::uint64_t bits = 0;
+  __builtin_memcpy(&bits, &value, sizeof value);
+  return bits;
+}
+
 // `size` is from kWidth to twice that.
 template <std::size_t kWidth>
 LOOKBACK_DETAIL_INLINE void copy_ends(unsigned char* to, const unsigned char* from,
@@ -119,9 +126,7 @@ LOOKBACK_DETAIL_INLINE void copy_run(unsigned char* to, const unsigned char* fro
 struct Store {
   template <class T>
   LOOKBACK_DETAIL_INLINE void scalar(T value) {
-    lookback_detail_keep_apart();
-    __builtin_memcpy(out, &value, sizeof value);
-    out += sizeof value;
+    out = lookback_detail_store_bits(out, bits_of(value), sizeof value);
   }
   LOOKBACK_DETAIL_INLINE void run(Part part) {
     scalar(part.size);
@@ -134,16 +139,20 @@ struct Store {
 struct Collect {
   template <class T>
   LOOKBACK_DETAIL_INLINE void scalar(T value) {
-    std::uint64_t bits = 0;
-    __builtin_memcpy(&bits, &value, sizeof value);
-    *out++ = lookback_detail_scalar(bits, sizeof value);
+    *out++ = lookback_detail_scalar(bits_of(value), sizeof value);
   }
   LOOKBACK_DETAIL_INLINE void run(Part part) { *out++ = part; }
   Part* out;
 };
 
+// GCC's copies for single sites would be more code, and no faster.
+#ifdef __clang__
+#define LOOKBACK_DETAIL_ONE_COPY noinline
+#else
+#define LOOKBACK_DETAIL_ONE_COPY noinline, noclone
+#endif
 #define LOOKBACK_DETAIL_APART \
-  LOOKBACK_DETAIL_HIDDEN __attribute__((noinline, no_instrument_function))
+  LOOKBACK_DETAIL_HIDDEN __attribute__((LOOKBACK_DETAIL_ONE_COPY, no_instrument_function))
 
 template <class... Values>
 LOOKBACK_DETAIL_APART bool write_in_library(lookback_v1_site* site, Values... values,
@@ -174,7 +183,8 @@ LOOKBACK_DETAIL_APART bool write_in_library(lookback_v1_site* site, Values... va
 // One copy for each list of types is nearly as fast as one in each site, and keeps sites small and
 // quick to compile.
 template <bool kTimed, class... Values>
-LOOKBACK_DETAIL_APART bool write_values(lookback_v1_site* site, Values... values) noexcept {
+LOOKBACK_DETAIL_APART __attribute__((aligned(64))) bool write_values(lookback_v1_site* site,
+                                                                     Values... values) noexcept {
   Measure size{0, 0};
   (values.each_part(size), ...);
   lookback_detail_record record;
