@@ -21,7 +21,9 @@ if(LOOKBACK_SANITIZE MATCHES fuzzer)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
 
-add_executable(formats_showcase EXCLUDE_FROM_ALL showcase.cpp)
+add_executable(formats_showcase EXCLUDE_FROM_ALL showcase.cpp showcase_code.c)
+set_source_files_properties(showcase_code.c PROPERTIES
+  COMPILE_OPTIONS "-O0;-finstrument-functions;-fsanitize-coverage=trace-pc")
 lookback_configure(formats_showcase)
 target_compile_options(formats_showcase PRIVATE -g -ffile-prefix-map=${lookback_SOURCE_DIR}/=)
 target_link_libraries(formats_showcase PRIVATE lookback::static Threads::Threads)

@@ -7,6 +7,8 @@
 
 #include <lookback/lookback.hpp>
 
+extern "C" int count_odd(int end);
+
 namespace {
 
 enum class Colour { red, green };
@@ -64,6 +66,7 @@ int main() {
                                 {.name = "flood", .events = "flood", .size = 16 << 10}}});
   record_values();
   record_kinds();
+  count_odd(3);
   for (int n = 0; n < 2; ++n) LOOKBACK_UNTIMED("untimed", "n", n);
   for (int n = 0; n < 2; ++n) LOOKBACK_EVENT("shared", "n", n);
   for (int n = 0; n < 30; ++n) LOOKBACK_EVENT("flood", "n", n, "filler", std::string(900, '\0'));
