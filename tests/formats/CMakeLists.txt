@@ -8,13 +8,13 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${archives})
 
 set(parsers lookback_capture lookback_export lookback_tracers)
 lookback_add_test(formats
-  SOURCES corpus_test.cpp fuzz_files.cpp fuzz_targets.cpp stored_test.cpp
+  SOURCES corpus_test.cpp fuzz_files.cpp fuzz_runs.cpp fuzz_targets.cpp stored_test.cpp
   LINKS lookback_test_support ${parsers})
 target_compile_definitions(formats_test PRIVATE
   FORMATS_STORED="${stored}" FORMATS_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/corpus")
 
 if(LOOKBACK_SANITIZE MATCHES fuzzer)
-  add_executable(fuzzer fuzz_files.cpp fuzz_targets.cpp)
+  add_executable(fuzzer fuzz_files.cpp fuzz_runs.cpp fuzz_targets.cpp)
   lookback_configure(fuzzer)
   target_compile_definitions(fuzzer PRIVATE FORMATS_STORED="${stored}")
   target_link_libraries(fuzzer PRIVATE ${parsers})

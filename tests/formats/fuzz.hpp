@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 
 #include <lookback/record.hpp>
@@ -24,7 +25,10 @@ void read_edited_buffer(ByteView input);
 void read_edited_core(ByteView input);
 void read_edited_trace(ByteView input);
 
-inline constexpr const char* kStoredBuffer = FORMATS_STORED "/version-1/buffer";
-inline constexpr const char* kStoredTrace = FORMATS_STORED "/version-1/trace";
+// Aborts unless runs of records give what single ones do.
+void drain_as_record_does(const std::string& path, Sink& trace);
+
+inline constexpr const char* kStoredBuffer = FORMATS_STORED "/version-1-code/buffer";
+inline constexpr const char* kStoredTrace = FORMATS_STORED "/version-1-code/trace";
 
 }  // namespace lookback::fuzz

@@ -24,7 +24,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum Flag : unsigned { kSave = 1, kLastOnly = 2, kKeepChecksumsWrong = 4, kCut = 8 };
+enum Flag : unsigned { kSave = 1, kLastOnly = 2, kKeepChecksumsWrong = 4, kCut = 8, kDrain = 16 };
 
 struct Edits {
   explicit Edits(ByteView input) {
@@ -113,7 +113,13 @@ class SparseFile {
     }
     const std::size_t size = (edits.flags & kCut) != 0 ? last : bytes_.size();
     if (ftruncate(file.get(), static_cast<off_t>(size)) != 0) std::abort();
-    read_as_the_commands_do(path_, edits.flags);
+    if ((edits.flags & kDrain) == 0) return read_as_the_commands_do(path_, edits.flags);
+    const fs::path drained = Scratch::path_of("drained");
+    drain_as_record_does(path_, *create_trace(drained, true));
+    // Whatever the buffer held, what was written of it is a sound trace.
+    Reader reader = Reader::open(drained.string());
+    while (reader.next() != nullptr) continue;
+    if (!reader.damage().empty()) std::abort();
   }
 
  private:
