@@ -76,7 +76,10 @@ void read_as_the_commands_do(const fs::path& source, unsigned flags) {
   exporting::TextPrinter text(nowhere.get());
   exporting::JsonPrinter json(nowhere.get());
   const auto trace = (flags & kSave) != 0 ? create_trace(Scratch::path_of("saved"), true) : nullptr;
+  bool has_seen_flood = false;
   for (const Record& record : reader) {
+    // These are alike, and printing them would take most of the time.
+    if (record.type->name == "flood" && std::exchange(has_seen_flood, true)) continue;
     text.write(record);
     json.write(record);
     if (trace) trace->write(record);
