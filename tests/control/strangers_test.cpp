@@ -7,6 +7,7 @@
 
 #include "control/fixture.hpp"
 #include "ring/layout.hpp"
+#include "ring/sanitizer.hpp"
 
 namespace lookback::testing {
 namespace {
@@ -99,6 +100,7 @@ TEST_F(DamagedBuffers, ThatAreCutShortGiveWhatIsLeftAndStatusThree) {
 }
 
 TEST_F(DamagedBuffers, ThatShrinkUnderReadersCrashNone) {
+  if (LOOKBACK_UNDER_TSAN) GTEST_SKIP() << "TSan deadlocks on a fault inside an atomic operation";
   for (const std::uint64_t size : {ring::kChannelsOffset + 200'000, ring::kChannelsOffset, 0UL}) {
     launch({{"LOOKBACK_SIZE", "256k"}});
     tell("ticks 1");
