@@ -212,6 +212,19 @@ TEST_F(Values, EventTooBigForASubBufferIsCountedInItsPlace) {
   EXPECT_EQ(Books(records).lost_to("too_big"), 1U);
 }
 
+TEST_F(Values, FourNestedEventsAreKeptAndADeeperOneIsCounted) {
+  for (const std::string lanes : {"own", "global"}) {
+    SCOPED_TRACE(lanes);
+    const Records records =
+        recover(program({"nested_sites"}), {{"LOOKBACK_CHANNELS", "default: lanes=" + lanes}})
+            .records;
+    EXPECT_EQ(fields(named(records, "nested"), "text"),
+              parse_json(R"(["aa", "bb", "cc", "dd", "ee"])"));
+    EXPECT_EQ(Books(records).lost_to("too_deep"), 1U);
+    EXPECT_EQ(Books(records).written(), 7U);
+  }
+}
+
 using PlainFunctions = Scenarios;
 
 TEST_F(PlainFunctions, DefineAndEmitEveryKind) {

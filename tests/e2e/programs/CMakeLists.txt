@@ -8,7 +8,7 @@ endfunction()
 
 # With the static library, so that a copy of it runs anywhere, as any user.
 lookback_add_scenarios(e2e_program lookback::static
-  c_sites.c confinement.cpp definitions.cpp lifetime.cpp load.cpp settings.cpp values.cpp)
+  c_sites.c confinement.cpp definitions.cpp lifetime.cpp load.cpp nesting.cpp settings.cpp values.cpp)
 
 if(LOOKBACK_SANITIZE)
   return()
