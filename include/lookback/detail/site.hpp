@@ -151,8 +151,10 @@ struct Collect {
 #else
 #define LOOKBACK_DETAIL_ONE_COPY noinline, noclone
 #endif
+// Static, or the linker might pick the copy of a file that was built unoptimised or for another
+// CPU.
 #define LOOKBACK_DETAIL_APART \
-  LOOKBACK_DETAIL_HIDDEN __attribute__((LOOKBACK_DETAIL_ONE_COPY, no_instrument_function))
+  static __attribute__((LOOKBACK_DETAIL_ONE_COPY, no_instrument_function))
 
 template <class... Values>
 LOOKBACK_DETAIL_APART bool write_in_library(lookback_v1_site* site, Values... values,
