@@ -54,11 +54,12 @@ class FootprintTrials:
         with self._compiler("Lookback", language, 1) as (compiler, output):
             compiler("-c").output()
             listing = self.workspace.command("objdump", "--disassemble", output).output()
-        if language == "C":
-            return {"bytes": bytes_to_return(listing, "site_0", CLOCK)}
+        site, shared = {"C": ("site_0", "write_shape"), "CXX": ("_Z6site_0jm", "write_values")}[
+            language
+        ]
         return {
-            "bytes": bytes_to_return(listing, "_Z6site_0jm", r"\t(?:call|bl)"),
-            "bytes shared": bytes_to_return(listing, r"\w*write_values\w*", CLOCK),
+            "bytes": bytes_to_return(listing, site, r"\t(?:call|bl)"),
+            "bytes shared": bytes_to_return(listing, rf"\w*{shared}\w*", CLOCK),
         }
 
     def start_up_with_sites(self) -> Sample:
@@ -135,7 +136,10 @@ def footprint_rows(workspace: Workspace, quick: bool) -> list[Row]:
         ),
         Row(
             "c-code",
-            [Line("code in the hot path of a site, C", "bytes", at_most=128)],
+            [
+                Line("code in the hot path of a site, C", "bytes", at_most=128),
+                Line("  and shared by sites of the same shape", "bytes shared"),
+            ],
             {"Lookback": partial(trials.hot_code, "C")},
             repetitions=1,
         ),

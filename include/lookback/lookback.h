@@ -10,6 +10,7 @@
 #include <lookback/api.h>
 #include <lookback/detail/capture.h>
 #include <lookback/detail/macros.h>
+#include <lookback/detail/numbers.h>
 #include <lookback/detail/site_table.h>
 
 /* Wrappers, for the types that C can't tell apart. */
@@ -45,6 +46,19 @@
   lookback_record.out = lookback_detail_store(lookback_record.out, lookback_part_##n);
 #define LOOKBACK_DETAIL_NAME_PART(key, value, n) , lookback_part_##n
 
+#define LOOKBACK_DETAIL_SIZE_OF(n) LOOKBACK_DETAIL_NUMBER_SIZE(LOOKBACK_DETAIL_TAG_OF(n))
+/* A value that no shape has counts as too many. */
+#define LOOKBACK_DETAIL_COUNT_NUMBER(key, value, n) \
+  +(LOOKBACK_DETAIL_SIZE_OF(n) >= 4 ? 1 : LOOKBACK_DETAIL_MAX_NUMBERS + 1)
+#define LOOKBACK_DETAIL_ADD_TO_SHAPE(key, value, n) \
+  +(LOOKBACK_DETAIL_SIZE_OF(n) / 8 << (lookback_numbers - (n)) % 8)
+#define LOOKBACK_DETAIL_NAME_BITS(key, value, n) lookback_part_##n.as.bits,
+#define LOOKBACK_DETAIL_FOUR(lead_size, ...) \
+  LOOKBACK_DETAIL_FOUR_##lead_size(__VA_ARGS__, 0, 0, 0, ~)
+#define LOOKBACK_DETAIL_FOUR_0(lead, a, b, c, d, ...) a, b, c, d
+#define LOOKBACK_DETAIL_FOUR_4(a, b, c, d, ...) a, b, c, d
+#define LOOKBACK_DETAIL_FOUR_8 LOOKBACK_DETAIL_FOUR_4
+
 #define LOOKBACK_DETAIL_SITE(kind, level, text, each, ...)                      \
   enum { lookback_is_counter = (int)(kind) == (int)LOOKBACK_KIND_COUNTER };     \
   each(LOOKBACK_DETAIL_DECLARE_TAG,                                             \
@@ -63,11 +77,22 @@
 /* `lead` is a span's number or id, in `lead_size` bytes. Sets `written` as lookback_v1_write. */
 #define LOOKBACK_DETAIL_WRITE(written, is_timed, site, lead, lead_size, each, ...)                 \
   do {                                                                                             \
+    enum {                                                                                         \
+      lookback_numbers = ((lead_size) != 0) each(LOOKBACK_DETAIL_COUNT_NUMBER, __VA_ARGS__),       \
+      lookback_shape = (1 << lookback_numbers % 8) +                                               \
+                       (lead_size) / 8 each(LOOKBACK_DETAIL_ADD_TO_SHAPE, __VA_ARGS__)             \
+    };                                                                                             \
     const struct lookback_v1_part lookback_lead = lookback_detail_scalar(lead, lead_size);         \
     each(LOOKBACK_DETAIL_DECLARE_PART, __VA_ARGS__) struct lookback_detail_record lookback_record; \
-    if (lookback_detail_open_as(is_timed, &lookback_record, site,                                  \
-                                (lead_size)each(LOOKBACK_DETAIL_ADD_FIXED, __VA_ARGS__),           \
-                                0 each(LOOKBACK_DETAIL_ADD_VARYING, __VA_ARGS__))) {               \
+    if (LOOKBACK_DETAIL_HAS_WRITERS && (is_timed) &&                                               \
+        lookback_numbers <= +LOOKBACK_DETAIL_MAX_NUMBERS) {                                        \
+      (written) = LOOKBACK_DETAIL_WRITER(lookback_shape)(                                          \
+          site, LOOKBACK_DETAIL_FOUR(lead_size, lookback_lead.as.bits,                             \
+                                     each(LOOKBACK_DETAIL_NAME_BITS, __VA_ARGS__) 0));             \
+      __asm__ volatile(""); /* a tail call would hide this site from the `caller` context */       \
+    } else if (lookback_detail_open_as(is_timed, &lookback_record, site,                           \
+                                       (lead_size)each(LOOKBACK_DETAIL_ADD_FIXED, __VA_ARGS__),    \
+                                       0 each(LOOKBACK_DETAIL_ADD_VARYING, __VA_ARGS__))) {        \
       lookback_record.out = lookback_detail_store(lookback_record.out, lookback_lead);             \
       each(LOOKBACK_DETAIL_STORE_PART, __VA_ARGS__) lookback_detail_close(&lookback_record);       \
       (written) = 1;                                                                               \
@@ -92,11 +117,11 @@
     }                                                                                      \
   } while (0)
 
-#define LOOKBACK_DETAIL_EMIT(...) LOOKBACK_DETAIL_EMIT_AFTER(0, 0U, __VA_ARGS__)
+#define LOOKBACK_DETAIL_EMIT(...) LOOKBACK_DETAIL_EMIT_AFTER(0, 0, __VA_ARGS__)
 
-#define LOOKBACK_DETAIL_EMIT_WITH_ID(kind, level, text, ...)                                  \
-  LOOKBACK_DETAIL_EMIT_AFTER((uint64_t)(LOOKBACK_DETAIL_FIRST(__VA_ARGS__)), 8U, kind, level, \
-                             text, LOOKBACK_DETAIL_PAIRS, __VA_ARGS__)
+#define LOOKBACK_DETAIL_EMIT_WITH_ID(kind, level, text, ...)                                       \
+  LOOKBACK_DETAIL_EMIT_AFTER((uint64_t)(LOOKBACK_DETAIL_FIRST(__VA_ARGS__)), 8, kind, level, text, \
+                             LOOKBACK_DETAIL_PAIRS, __VA_ARGS__)
 
 #define LOOKBACK_DETAIL_EMIT_PRINTF(level, text, ...)                                           \
   do {                                                                                          \
@@ -116,7 +141,7 @@ static LOOKBACK_DETAIL_INLINE void lookback_detail_end_span(
   const uint32_t number = span->number;
   int written;
   if (number == 0) return;
-  LOOKBACK_DETAIL_WRITE(written, 1, span->end, number, 4U, LOOKBACK_DETAIL_PAIRS, ~);
+  LOOKBACK_DETAIL_WRITE(written, 1, span->end, number, 4, LOOKBACK_DETAIL_PAIRS, ~);
   (void)written;
 }
 
@@ -133,7 +158,7 @@ static LOOKBACK_DETAIL_INLINE void lookback_detail_end_span(
         if (lookback_detail_is_on(&lookback_site)) {                                         \
           const uint32_t lookback_number = lookback_detail_next_span();                      \
           int lookback_written;                                                              \
-          LOOKBACK_DETAIL_WRITE(lookback_written, 1, &lookback_site, lookback_number, 4U,    \
+          LOOKBACK_DETAIL_WRITE(lookback_written, 1, &lookback_site, lookback_number, 4,     \
                                 LOOKBACK_DETAIL_PAIRS, __VA_ARGS__);                         \
           if (lookback_written) lookback_begun.number = lookback_number;                     \
         }                                                                                    \

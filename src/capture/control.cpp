@@ -198,7 +198,7 @@ void Control::mark(std::uint32_t channel, std::string_view text) {
                             where, most));
   }
   const auto size = static_cast<std::uint32_t>(text.size());
-  ring::Reservation reservation{};
+  ring::Reservation reservation;
   if (!reserve_shared(
           ring, 0, ring::Patience::for_consumer,
           [&](const ring::SharedLease&) { return sizeof(ring::Tag) + sizeof size + size; },
@@ -207,7 +207,8 @@ void Control::mark(std::uint32_t channel, std::string_view text) {
   }
   std::ranges::copy(ring::bytes_of(text),
                     ring::store(ring::store(reservation.body(), ring::Tag::mark), size));
-  commit_shared(reservation, 0, ring::SharedHeader::kUnnumbered);
+  reservation.sign(0, ring::SharedHeader::kUnnumbered);
+  commit_shared(reservation);
 }
 
 }  // namespace lookback::capture

@@ -35,9 +35,10 @@ inline std::uint32_t find_unfinished(const Ring& ring, const SubBuffer& sub,
     if (claim.is_seal()) return 0;
     if (!claim.committed() || claim.size() == 0) break;
     // In a run of one size, no load has to wait for the one before.
-    do {
-      at += claim.size();
-    } while (at < end && read(at).bits == claim.bits);
+    at += claim.size();
+    while (at < end && read(at).bits == claim.bits) [[likely]] {
+        at += claim.size();
+      }
   }
   return at;
 }

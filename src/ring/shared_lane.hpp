@@ -14,11 +14,15 @@
 
 namespace lookback::ring {
 
+// A record that is claimed and not yet committed, or none.
 struct Reservation {
-  std::byte* record;
-  Claim claim;
-
   [[nodiscard]] std::byte* body() const noexcept { return record + sizeof(SharedHeader); }
+
+  void sign(std::uint32_t tid, std::uint64_t seq) const noexcept {
+    store(record + offsetof(SharedHeader, writer), seq << SharedHeader::kTidBits | tid);
+  }
+
+  std::byte* record = nullptr;
 };
 
 // What a writer needs to know about a lane's lease. It may be kept after the lease has ended.
@@ -47,17 +51,20 @@ constexpr std::uint32_t shared_record_size(std::uint64_t body_size) noexcept {
 namespace detail {
 
 // `tail` is the start of a record of this generation. Each such word is claimed before the
-// sub-buffer is reused, so an exchange that comes too late fails.
-[[gnu::always_inline]] inline bool exchange(const SharedLease& lease, Fill tail, Claim& seen,
-                                            Claim mine) noexcept {
+// sub-buffer is reused, so an exchange that comes too late fails. Returns what was there.
+[[gnu::always_inline]] inline Claim exchange(const SharedLease& lease, Fill tail,
+                                             std::uint64_t what) noexcept {
   LOOKBACK_TEST_POINT("shared.claiming");
   [[maybe_unused]] const Speculation may_be_too_late;
-  return claim_at(lease.sub.data + tail.bytes()).compare_exchange_strong(seen.bits, mine.bits);
+  std::uint64_t seen = lease.free_space.bits;
+  claim_at(lease.sub.data + tail.bytes())
+      .compare_exchange_strong(seen, lease.free_space.claimed(what).bits);
+  return {seen};
 }
 
 [[gnu::always_inline]] inline Reservation begin_record(const SharedLease& lease, Fill tail,
                                                        std::uint32_t size, Nanos time) noexcept {
-  const Reservation reservation{lease.sub.data + tail.bytes(), lease.free_space.claimed(size)};
+  const Reservation reservation{lease.sub.data + tail.bytes()};
   LOOKBACK_TEST_POINT("shared.claimed");
   // Only a hint: a late store moves it back, and others walk forward from there.
   lease.sub.descriptor->fill.store(tail.plus(1, size), std::memory_order_release);
@@ -97,8 +104,8 @@ template <class Now>
     const bool fits = tail.bytes() + size <= lease.room;
     // Read after the previous claim was seen, so that time doesn't run backwards in the lane.
     const Nanos time = now();
-    Claim seen = lease.free_space;
-    const bool won = exchange(lease, tail, seen, seen.claimed(fits ? size : Claim::kSeal));
+    const Claim seen = exchange(lease, tail, fits ? size : Claim::kSeal);
+    const bool won = seen.bits == lease.free_space.bits;
     if (won && fits) [[likely]] {
       reservation = begin_record(lease, tail, size, time);
       return true;
@@ -138,7 +145,7 @@ template <class Now>
   }
   LOOKBACK_TEST_POINT("shared.opened");
   // A shrink may not have seen this lease. Pairs with: needed_sub_buffers() [quota].
-  if (Reservation none{}; !is_within_quota()) {
+  if (Reservation none; !is_within_quota()) {
     claim_space(
         ring, lease, ring.sub_buffer_size(), [] { return Nanos{}; }, none);
   }
@@ -182,10 +189,12 @@ template <class BodySize, class Now>
   if (!lease.lasts() || tail.bytes() + size > lease.room) [[unlikely]] {
     return false;
   }
+  // The next lease is usually the next sub-buffer, and filling it with its key would miss the
+  // cache.
+  __builtin_prefetch(lease.sub.data + tail.bytes() + lease.room, 1, 2);
   const std::uint64_t elapsed = lookback_detail_ticks() - static_cast<std::uint64_t>(segment.start);
-  Claim seen = lease.free_space;
-  if (elapsed >= segment.window || !detail::exchange(lease, tail, seen, seen.claimed(size)))
-      [[unlikely]] {
+  if (elapsed >= segment.window ||
+      detail::exchange(lease, tail, size).bits != lease.free_space.bits) [[unlikely]] {
     return false;
   }
   reservation = detail::begin_record(lease, tail, size,
@@ -194,12 +203,11 @@ template <class BodySize, class Now>
 }
 
 // Pairs with: copy_shared() and find_unfinished() [claim].
-[[gnu::always_inline]] inline void commit_shared(const Reservation& reservation, std::uint32_t tid,
-                                                 std::uint64_t seq) noexcept {
-  store(reservation.record + offsetof(SharedHeader, writer), seq << SharedHeader::kTidBits | tid);
+[[gnu::always_inline]] inline void commit_shared(Reservation reservation) noexcept {
   LOOKBACK_TEST_POINT("shared.written");
-  claim_at(reservation.record)
-      .store(reservation.claim.bits | Claim::kCommitted, std::memory_order_release);
+  // Nobody else changes a word that is claimed.
+  const auto claim = claim_at(reservation.record);
+  claim.store(claim.load(std::memory_order_relaxed) | Claim::kCommitted, std::memory_order_release);
   LOOKBACK_TEST_POINT("shared.published");
 }
 

@@ -164,7 +164,6 @@ int emit(lookback_event* event, std::span<const lookback_value> values, const ri
 struct OpenRecord {
   Process* process;  // null once committed
   ring::Reservation reservation;
-  std::uint64_t seq;
 };
 
 static_assert(sizeof(OpenRecord) <= sizeof(lookback_reservation));
@@ -213,7 +212,7 @@ int lookback_reserve(lookback_event* event, lookback_slot* slots, size_t count,
   InPlace in_place{{slots, count}};
   write({event->site, {parts, count}, __builtin_return_address(0), nullptr, &in_place});
   if (in_place.reservation.record == nullptr) return 0;
-  const OpenRecord open{this_thread.process, in_place.reservation, in_place.seq};
+  const OpenRecord open{this_thread.process, in_place.reservation};
   std::memcpy(reservation, &open, sizeof open);
   return 1;
 }
@@ -225,8 +224,7 @@ int lookback_commit(lookback_reservation* reservation) noexcept {
   if (open.process == nullptr || this_thread.reservations == 0) return EINVAL;
   *reservation = {};
   // After a fork the record is the parent's to commit.
-  if (open.process == existing_process())
-    commit_shared(open.reservation, this_thread.tid, open.seq);
+  if (open.process == existing_process()) commit_shared(open.reservation);
   // Until here, a signal handler must not wait for this record's sub-buffer.
   std::atomic_signal_fence(std::memory_order_seq_cst);
   --this_thread.reservations;

@@ -30,14 +30,12 @@ class Deeper {
 // a writer that interrupted no other uses or changes it.
 struct ShortCut {
   // This often, a thread takes the long way, to follow its CPU and to look for a lane of its own.
-  static constexpr std::uint64_t kPeriod = 256;
+  static constexpr std::uint64_t kPeriod = 1024;
 
   const Process* process;
   std::uint32_t cursor;  // as in a switch; 0 if there is no short cut
   ring::SharedLease lease;
   ring::Instant segment;
-  ring::Reservation open;
-  std::uint64_t open_seq;
 };
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local ShortCut short_cut{};
@@ -58,19 +56,20 @@ void set_in_lane(bool value) noexcept {
   }
   set_in_lane(true);
   std::uint64_t& seq = thread.seq[state.channel()];
+  ring::Reservation reservation;
   if (cut.cursor != state.cursor() || seq % ShortCut::kPeriod == 0 ||
       cut.process->stage.load(std::memory_order_relaxed) == Process::Stage::wiped ||
       !reserve_again(cut.lease, cut.segment, ring::shared_record_size(sizeof(ring::TypeId) + size),
-                     cut.open)) [[unlikely]] {
+                     reservation)) [[unlikely]] {
     set_in_lane(false);
     return nullptr;
   }
-  cut.open_seq = seq++;
-  return ring::store(cut.open.body(), state.type());
+  reservation.sign(thread.tid, seq++);
+  return ring::store(reservation.body(), state.type());
 }
 
-[[gnu::always_inline]] inline void leave_short_cut() noexcept {
-  commit_shared(short_cut.open, this_thread.tid, short_cut.open_seq);
+[[gnu::always_inline]] inline void leave_short_cut(std::byte* values) noexcept {
+  ring::commit_shared({values - sizeof(ring::TypeId) - sizeof(ring::SharedHeader)});
   set_in_lane(false);
 }
 
@@ -86,7 +85,7 @@ void set_in_lane(bool value) noexcept {
       take_short_cut(state, static_cast<std::uint32_t>(draft.size - sizeof draft.type));
   if (out == nullptr) return false;
   draft.store_values(out);
-  leave_short_cut();
+  leave_short_cut(out);
   return true;
 }
 
@@ -134,20 +133,20 @@ void lay_out_slots(std::byte* out, const Draft& draft, std::span<lookback_slot> 
     thread.named_in = lease.sub.data;
     thread.named_generation = lease.head.generation();
     const std::uint32_t cursor = process.timeline.uses_counter() ? draft.channel + 1 : 0;
-    short_cut = {&process, cursor, lease, instant, {}, 0};
+    short_cut = {&process, cursor, lease, instant};
   }
+  reservation.sign(thread.tid, seq);
   std::byte* out = reservation.body();
   if (gives_name) out = ring::store(ring::store(out, ring::Tag::name), thread.name);
   out = draft.store_head(out);
   if (in_place != nullptr) [[unlikely]] {
     lay_out_slots(out, draft, in_place->slots);
     in_place->reservation = reservation;
-    in_place->seq = seq;
     ++thread.reservations;
     return;
   }
   draft.store_values(out);
-  commit_shared(reservation, thread.tid, seq);
+  commit_shared(reservation);
 }
 
 // Returns false if the ring has shrunk and the thread has lost its lane.
@@ -339,8 +338,20 @@ int lookback_v1_write_some(lookback_v1_site* site, const lookback_v1_part* parts
                                                                                               : 0;
 }
 
+int lookback_v1_write_numbers(lookback_v1_site* site, uint64_t a, uint64_t b, uint64_t c,
+                              uint64_t d, unsigned shape, const void* caller) noexcept {
+  const lookback_v1_part parts[LOOKBACK_DETAIL_MAX_NUMBERS] = {
+      lookback_detail_scalar(a, LOOKBACK_DETAIL_SIZE_IN(shape, 0)),
+      lookback_detail_scalar(b, LOOKBACK_DETAIL_SIZE_IN(shape, 1)),
+      lookback_detail_scalar(c, LOOKBACK_DETAIL_SIZE_IN(shape, 2)),
+      lookback_detail_scalar(d, LOOKBACK_DETAIL_SIZE_IN(shape, 3))};
+  return lookback_v1_write(site, parts, static_cast<size_t>(std::bit_width(shape / 2)), caller);
+}
+
 unsigned char* lookback_v1_reserve(uint32_t word, uint32_t size) noexcept {
   return reinterpret_cast<unsigned char*>(lookback::runtime::take_short_cut({word}, size));
 }
 
-void lookback_v1_commit() noexcept { lookback::runtime::leave_short_cut(); }
+void lookback_v1_commit(unsigned char* values) noexcept {
+  lookback::runtime::leave_short_cut(reinterpret_cast<std::byte*>(values));
+}

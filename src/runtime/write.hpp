@@ -13,7 +13,6 @@ namespace lookback::runtime {
 struct InPlace {
   std::span<lookback_slot> slots;
   ring::Reservation reservation{};  // has no record if there was no room
-  std::uint64_t seq = 0;
 };
 
 struct Call {

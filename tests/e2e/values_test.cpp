@@ -197,6 +197,38 @@ TEST_F(Values, CHasTheSameMacros) {
   EXPECT_EQ(records[8]["message"], "1 of two");
 }
 
+TEST_F(Values, CKeepsEachShapeOfNumbersInEitherLane) {
+  for (const char* const lanes : {"default: lanes=own", "default: lanes=cpu"}) {
+    const Records records =
+        recover(program({"shapes_from_c"}), {{"LOOKBACK_CHANNELS", lanes}}).records;
+    std::set<std::string> shapes;
+    for (const Json& record : records) {
+      const std::string name = record["name"];
+      if (!name.starts_with("shape.")) continue;
+      Json expected = Json::object();
+      for (char key = 'a'; const char size : name.substr(std::strlen("shape."))) {
+        expected[std::string(1, key++)] = size == '4' ? -4 : -8'000'000'000;
+      }
+      EXPECT_EQ(record.value("fields", Json::object()), expected) << name << " with " << lanes;
+      shapes.insert(name);
+    }
+    EXPECT_THAT(shapes, SizeIs(31));
+    const Json led = named(records, "led").at(1);
+    EXPECT_EQ(led["id"], "18446744073709551615");
+    EXPECT_EQ(led["fields"], parse_json(R"({"a": 0.5, "b": 0.1, "c": "0x10"})"));
+    const Records span = named(records, "numbered");
+    EXPECT_EQ(span.at(2)["fields"], parse_json(R"({"a": 9, "b": 4294967295, "c": -4})"));
+    EXPECT_TRUE(span.at(3).contains("duration_ns"));
+  }
+}
+
+TEST_F(Values, CSitesThatShareTheirCodeEachHaveTheirOwnCaller) {
+  const Records records = record(program({"shapes_from_c"}), {"--context", "caller"}).records;
+  // Each has one number of 4 bytes.
+  EXPECT_NE(named(records, "shape.4").at(0).at("context")["caller"],
+            named(records, "numbered").at(1).at("context")["caller"]);
+}
+
 TEST_F(Values, LongFieldsAreCutBetweenElementsAndFlagged) {
   const Records records =
       record(program({"long_fields"}), {"--channels", "default: max-field=16"}).records;

@@ -58,6 +58,10 @@
   _Generic(*(data), LOOKBACK_DETAIL_NUMBERS(LOOKBACK_DETAIL_CODE_CASE) default: 0)
 /* clang-format on */
 
+/* One hexadecimal digit for each code, from the right. 0 is for a value whose size varies. */
+#define LOOKBACK_DETAIL_NUMBER_SIZE(tag) \
+  ((tag) < 16 ? (int)(0x0088848421842110 >> (tag) % 16 * 4 & 15) : 0)
+
 #define LOOKBACK_DETAIL_TYPE(tag)                                                                  \
   {                                                                                                \
     (tag) > 32 ? LOOKBACK_TYPE_ARRAY : (tag), (tag) > 32 ? (tag) % 32 : 0, 0, 0, NULL, NULL, NULL, \

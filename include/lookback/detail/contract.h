@@ -86,6 +86,12 @@ struct lookback_v1_part {
   uint32_t unit; /* the size of one element of text, bytes or an array */
 };
 
+/* A shape stands for a few numbers of 4 or 8 bytes. From the lowest, it has a bit for each that is
+ * set for 8 bytes, and then a 1. Past the last number, the size is 0. */
+enum { LOOKBACK_DETAIL_MAX_NUMBERS = 4 };
+#define LOOKBACK_DETAIL_SIZE_IN(shape, index) \
+  ((shape) >> (index) < 2 ? 0 : ((shape) >> (index)) % 2 * 4 + 4)
+
 enum { LOOKBACK_DETAIL_CLOSED = 0, LOOKBACK_DETAIL_OPEN = 1 };
 
 /* A thread's place in its own lane of one channel. */
@@ -113,6 +119,13 @@ struct lookback_v1_module {
 
 #ifndef LOOKBACK_DISABLE
 
+/* Called for each record of some sites, and so without a jump through the PLT. */
+#if __has_attribute(noplt)
+#define LOOKBACK_DETAIL_HOT LOOKBACK_API __attribute__((noplt))
+#else
+#define LOOKBACK_DETAIL_HOT LOOKBACK_API
+#endif
+
 LOOKBACK_API extern __thread struct lookback_v1_thread lookback_v1_thread
     __attribute__((tls_model("initial-exec")));
 
@@ -120,20 +133,27 @@ LOOKBACK_API extern __thread struct lookback_v1_thread lookback_v1_thread
 LOOKBACK_API int lookback_v1_resolve(struct lookback_v1_site* site) LOOKBACK_NOEXCEPT;
 
 /* Records whatever the inline path can't. Returns 0 if the site was off or filtered out. */
-LOOKBACK_API int lookback_v1_write(struct lookback_v1_site* site,
-                                   const struct lookback_v1_part* parts, size_t count,
-                                   const void* caller) LOOKBACK_NOEXCEPT;
+LOOKBACK_DETAIL_HOT int lookback_v1_write(struct lookback_v1_site* site,
+                                          const struct lookback_v1_part* parts, size_t count,
+                                          const void* caller) LOOKBACK_NOEXCEPT;
 
 /* The same for an event without structures, some of whose types may be unwritten. */
 LOOKBACK_API int lookback_v1_write_some(struct lookback_v1_site* site,
                                         const struct lookback_v1_part* parts,
                                         const void* caller) LOOKBACK_NOEXCEPT;
 
+/* The same for the numbers of a shape. */
+LOOKBACK_DETAIL_HOT int lookback_v1_write_numbers(struct lookback_v1_site* site, uint64_t a,
+                                                  uint64_t b, uint64_t c, uint64_t d,
+                                                  unsigned shape,
+                                                  const void* caller) LOOKBACK_NOEXCEPT;
+
 /* A short cut into a shared lane, for a switch whose cursor isn't 0 and values within its inline
- * limit. Returns where `size` bytes of values go, after which lookback_v1_commit is due; or null.
+ * limit. Returns where `size` bytes of values go, which lookback_v1_commit is then given; or null.
  */
-LOOKBACK_API unsigned char* lookback_v1_reserve(uint32_t word, uint32_t size) LOOKBACK_NOEXCEPT;
-LOOKBACK_API void lookback_v1_commit(void) LOOKBACK_NOEXCEPT;
+LOOKBACK_DETAIL_HOT unsigned char* lookback_v1_reserve(uint32_t word,
+                                                       uint32_t size) LOOKBACK_NOEXCEPT;
+LOOKBACK_DETAIL_HOT void lookback_v1_commit(unsigned char* values) LOOKBACK_NOEXCEPT;
 
 LOOKBACK_API __attribute__((format(printf, 2, 3))) void lookback_v1_printf(
     struct lookback_v1_site* site, const char* format, ...) LOOKBACK_NOEXCEPT;

@@ -16,6 +16,17 @@
 #define LOOKBACK_DETAIL_RARELY(condition) __builtin_expect(!!(condition), 0)
 #define LOOKBACK_DETAIL_HIDDEN __attribute__((visibility("hidden")))
 
+/* GCC's copies for single sites would be more code, and no faster. */
+#ifdef __clang__
+#define LOOKBACK_DETAIL_ONE_COPY noinline
+#else
+#define LOOKBACK_DETAIL_ONE_COPY noinline, noclone
+#endif
+/* Static, or the linker might pick the copy of a file that was built unoptimised or for another
+ * CPU. */
+#define LOOKBACK_DETAIL_APART \
+  static __attribute__((LOOKBACK_DETAIL_ONE_COPY, no_instrument_function, unused))
+
 /* ThreadSanitizer can't see the library hand a sub-buffer from one thread to the next, so under it
  * the library writes every record. */
 #if defined(__SANITIZE_THREAD__) || !(defined(__x86_64__) || defined(__aarch64__))
@@ -166,6 +177,7 @@ static LOOKBACK_DETAIL_INLINE int lookback_detail_open_as(int is_timed,
   /* Read again after the arguments, which may have forked. */
   const uint32_t word = lookback_detail_switch(site);
   struct lookback_v1_cursor* const cursor = lookback_detail_cursor(word);
+  const size_t size = LOOKBACK_DETAIL_HEADER_SIZE + fixed + varying;
   uint64_t elapsed;
   if (LOOKBACK_DETAIL_RARELY(varying > word >> 20)) return 0;
   if (LOOKBACK_DETAIL_RARELY(cursor->state != LOOKBACK_DETAIL_OPEN)) return 0;
@@ -175,15 +187,22 @@ static LOOKBACK_DETAIL_INLINE int lookback_detail_open_as(int is_timed,
   record->cursor = cursor;
   /* Read now: behind the record's stores, the load might have to wait for their addresses. */
   record->published = cursor->published;
-  record->out = cursor->data + LOOKBACK_DETAIL_CAST(uint32_t, cursor->commit);
-  record->commit = cursor->commit + (1ULL << 32) + LOOKBACK_DETAIL_HEADER_SIZE + fixed + varying;
+  record->commit = cursor->commit + (1ULL << 32) + size;
   if (LOOKBACK_DETAIL_RARELY(elapsed >= cursor->window) ||
       LOOKBACK_DETAIL_RARELY(LOOKBACK_DETAIL_CAST(uint32_t, record->commit) > cursor->limit)) {
     lookback_detail_set_state(cursor, LOOKBACK_DETAIL_OPEN);
     return 0;
   }
-  record->out =
-      lookback_detail_store_bits(lookback_detail_store_bits(record->out, word, 2), elapsed, 4);
+  /* Counting back from the end needs one register less while the clock is read. */
+  record->out = is_timed ? cursor->data + LOOKBACK_DETAIL_CAST(uint32_t, record->commit) - size
+                         : cursor->data + LOOKBACK_DETAIL_CAST(uint32_t, cursor->commit);
+  if (!is_timed && fixed >= 2) {
+    /* One store, whose last two bytes the values replace. */
+    lookback_detail_store_bits(record->out, word & 0xFFFF, 8);
+  } else {
+    lookback_detail_store_bits(lookback_detail_store_bits(record->out, word, 2), elapsed, 4);
+  }
+  record->out += LOOKBACK_DETAIL_HEADER_SIZE;
   LOOKBACK_TEST_POINT("inline.header_written");
   return 1;
 #endif

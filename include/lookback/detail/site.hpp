@@ -145,17 +145,6 @@ struct Collect {
   Part* out;
 };
 
-// GCC's copies for single sites would be more code, and no faster.
-#ifdef __clang__
-#define LOOKBACK_DETAIL_ONE_COPY noinline
-#else
-#define LOOKBACK_DETAIL_ONE_COPY noinline, noclone
-#endif
-// Static, or the linker might pick the copy of a file that was built unoptimised or for another
-// CPU.
-#define LOOKBACK_DETAIL_APART \
-  static __attribute__((LOOKBACK_DETAIL_ONE_COPY, no_instrument_function))
-
 template <class... Values>
 LOOKBACK_DETAIL_APART bool write_in_library(lookback_v1_site* site, Values... values,
                                             const void* caller) noexcept {
@@ -169,7 +158,7 @@ LOOKBACK_DETAIL_APART bool write_in_library(lookback_v1_site* site, Values... va
         start.out != nullptr) {
       [[maybe_unused]] Store store = start;
       (values.each_part(store), ...);
-      lookback_v1_commit();
+      lookback_v1_commit(start.out);
       return true;
     }
   }
@@ -182,17 +171,15 @@ LOOKBACK_DETAIL_APART bool write_in_library(lookback_v1_site* site, Values... va
   return lookback_v1_write(site, kCount != 0 ? parts : nullptr, kCount, caller) != 0;
 }
 
-// One copy for each list of types is nearly as fast as one in each site, and keeps sites small and
-// quick to compile.
 template <bool kTimed, class... Values>
-LOOKBACK_DETAIL_APART __attribute__((aligned(64))) bool write_values(lookback_v1_site* site,
-                                                                     Values... values) noexcept {
+LOOKBACK_DETAIL_INLINE bool write_in_own_lane(const lookback_v1_site* site,
+                                              Values... values) noexcept {
   Measure size{0, 0};
   (values.each_part(size), ...);
   lookback_detail_record record;
   if (LOOKBACK_DETAIL_RARELY(
           !lookback_detail_open_as(kTimed, &record, site, size.fixed, size.varying))) {
-    return detail::write_in_library<Values...>(site, values..., __builtin_return_address(0));
+    return false;
   }
   [[maybe_unused]] Store store{record.out};
   (values.each_part(store), ...);
@@ -200,19 +187,48 @@ LOOKBACK_DETAIL_APART __attribute__((aligned(64))) bool write_values(lookback_v1
   return true;
 }
 
+// One copy for each list of types is nearly as fast as one in each site, and keeps sites small and
+// quick to compile.
+template <class... Values>
+LOOKBACK_DETAIL_APART __attribute__((aligned(64))) bool write_values(lookback_v1_site* site,
+                                                                     Values... values) noexcept {
+  if (LOOKBACK_DETAIL_RARELY(!detail::write_in_own_lane<true>(site, values...))) {
+    return detail::write_in_library<Values...>(site, values..., __builtin_return_address(0));
+  }
+  return true;
+}
+
+template <class... Values>
+LOOKBACK_DETAIL_APART __attribute__((cold)) void write_untimed_slowly(lookback_v1_site* site,
+                                                                      Values... values) noexcept {
+  detail::write_in_library<Values...>(site, values..., __builtin_return_address(0));
+}
+
+// In the site itself: with no reading of the clock to hide it, a call would add a quarter.
+template <class... Values>
+LOOKBACK_DETAIL_INLINE void write_untimed(lookback_v1_site* site, Values... values) noexcept {
+  if (LOOKBACK_DETAIL_RARELY(!detail::write_in_own_lane<false>(site, values...))) {
+    detail::write_untimed_slowly(site, values...);
+    __asm__ volatile("");  // as in write()
+  }
+}
+
 // Returns false if the site turned out to be off or filtered out.
-template <bool kTimed = true, class... Values>
+template <class... Values>
 LOOKBACK_DETAIL_INLINE bool write(lookback_v1_site* site, Values... values) noexcept {
-  const bool written = detail::write_values<kTimed>(site, values...);
+  const bool written = detail::write_values(site, values...);
   __asm__ volatile("");  // a tail call would hide this site from the `caller` context
   return written;
 }
 
 template <class Tag, bool kInLog, class... Arguments>
 LOOKBACK_DETAIL_INLINE void emit(int /*comma*/, const Arguments&... arguments) {
-  detail::write<Tag::lookback_site().kind != LOOKBACK_DETAIL_UNTIMED>(
-      &Site<Tag, decltype(capture_argument<kInLog>(arguments))...>::site,
-      capture_argument<kInLog>(arguments)...);
+  using Ours = Site<Tag, decltype(capture_argument<kInLog>(arguments))...>;
+  if constexpr (Tag::lookback_site().kind == LOOKBACK_DETAIL_UNTIMED) {
+    detail::write_untimed(&Ours::site, capture_argument<kInLog>(arguments)...);
+  } else {
+    detail::write(&Ours::site, capture_argument<kInLog>(arguments)...);
+  }
 }
 
 template <class Tag, class Id, class... Arguments>

@@ -5,6 +5,7 @@
 
 void record_from_c(void);
 void record_untimed_from_c(uint64_t n);
+void record_shapes_from_c(void);
 
 void record_from_c(void) {
   const struct {
@@ -38,4 +39,26 @@ void record_from_c(void) {
 void record_untimed_from_c(uint64_t n) {
   LOOKBACK_UNTIMED("step", "n", n);
   LOOKBACK_UNTIMED_AT(trace, "off");
+}
+
+/* The name of each site gives the sizes of its numbers. */
+#define THEN_ONE(name, ...)                  \
+  LOOKBACK_EVENT(name "4", __VA_ARGS__, -4); \
+  LOOKBACK_EVENT(name "8", __VA_ARGS__, INT64_C(-8000000000))
+#define THEN_TWO(name, key, ...)            \
+  THEN_ONE(name "4", __VA_ARGS__, -4, key); \
+  THEN_ONE(name "8", __VA_ARGS__, INT64_C(-8000000000), key)
+#define THEN_THREE(name, key, last, ...)          \
+  THEN_TWO(name "4", last, __VA_ARGS__, -4, key); \
+  THEN_TWO(name "8", last, __VA_ARGS__, INT64_C(-8000000000), key)
+
+void record_shapes_from_c(void) {
+  LOOKBACK_EVENT("shape.");
+  THEN_ONE("shape.", "a");
+  THEN_TWO("shape.", "b", "a");
+  THEN_THREE("shape.", "b", "c", "a");
+  THEN_THREE("shape.4", "c", "d", "a", -4, "b");
+  THEN_THREE("shape.8", "c", "d", "a", INT64_C(-8000000000), "b");
+  LOOKBACK_BEGIN("led", UINT64_MAX, "a", 0.5F, "b", 0.1, "c", (void*)0x10);
+  LOOKBACK_SPAN("numbered", "a", LOOKBACK_NANOSECONDS(9), "b", UINT32_MAX, "c", -4);
 }

@@ -10,6 +10,7 @@
 #include "scenario.hpp"
 
 extern "C" void record_from_c();
+extern "C" void record_shapes_from_c();
 extern "C" void record_untimed_from_c(std::uint64_t n);
 
 namespace scenario {
@@ -195,6 +196,12 @@ SCENARIO(printf_logs) {
 }
 
 SCENARIO(from_c) { record_from_c(); }
+
+// Twice, because the library writes a thread's first record.
+SCENARIO(shapes_from_c) {
+  record_shapes_from_c();
+  record_shapes_from_c();
+}
 
 // COUNT. Every thousandth step reads the clock.
 SCENARIO(untimed) {
