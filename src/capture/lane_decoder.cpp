@@ -311,21 +311,25 @@ model::Run LaneDecoder::take_run(std::span<model::Run::Item> room) {
   ring::Bytes rest = bytes_.rest();
   ring::Nanos last = last_time_;
   ring::TypeId latest{};
+  const StoredType* stored = nullptr;
+  std::size_t size = 0;
   std::size_t count = 0;
   record_.truncated = false;
   for (; count < room.size() && rest.size() >= kHeader; ++count) {
     const auto type = ring::load<ring::TypeId>(rest.data());
-    if (static_cast<std::size_t>(type) >= types.size()) break;
-    const StoredType& stored = types[static_cast<std::size_t>(type)];
-    if (stored.type == nullptr || stored.blocks != nullptr) break;
-    const std::size_t size =
-        stored.fixed_size ? *stored.fixed_size : measure_whole(type, rest.subspan(kHeader));
+    // In a run of one type, the next record's place doesn't have to wait for the table.
+    if (type != latest || count == 0 || !stored->fixed_size) {
+      if (static_cast<std::size_t>(type) >= types.size()) break;
+      stored = &types[static_cast<std::size_t>(type)];
+      if (stored->type == nullptr || stored->blocks != nullptr) break;
+      size = stored->fixed_size ? *stored->fixed_size : measure_whole(type, rest.subspan(kHeader));
+    }
     if (size > rest.size() - kHeader) break;
     const ring::Nanos time =
         time_after(last, base.after(ring::load<std::uint32_t>(rest.data() + sizeof type)), type);
     const ring::Bytes values = rest.subspan(kHeader, size);
-    room[count] = {stored.type, with_offset(time, offset), span_in(values, stored.lead_size),
-                   values.subspan(stored.lead_size)};
+    room[count] = {stored->type, with_offset(time, offset), span_in(values, stored->lead_size),
+                   values.subspan(stored->lead_size)};
     // Only in a damaged buffer does a time wrap.
     if (room[count].time < with_offset(last, offset)) break;
     latest = type;

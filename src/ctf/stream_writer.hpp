@@ -42,16 +42,23 @@ class StreamWriter {
     const std::byte* const end = out + room;
     std::int64_t last = last_time_;
     std::size_t count = 0;
+    const EventType* type = nullptr;
+    std::uint32_t class_id = 0;
+    std::size_t lead_size = 0;
     for (const model::Run::Item& item : items) {
-      const EventClass& event_class = *class_of(item.type);
-      const std::size_t lead_size = event_class.lead_size();
+      if (item.type != type) {
+        const EventClass& event_class = *class_of(type = item.type);
+        if (!event_class.is_flat()) break;
+        class_id = event_class.id();
+        lead_size = event_class.lead_size();
+      }
       const ByteView fields = item.fields;
-      if (!event_class.is_flat() || kMaxEventHeader + sizeof item.span + fields.size() >=
-                                        static_cast<std::size_t>(end - out)) {
+      if (kMaxEventHeader + sizeof item.span + fields.size() >=
+          static_cast<std::size_t>(end - out)) {
         break;
       }
       const std::int64_t time = model::nanoseconds_of(item.time);
-      out = store_header(out, event_class.id(), time, last);
+      out = store_header(out, class_id, time, last);
       if (lead_size != 0) model::store(out, item.span);
       out = model::copy_bytes(out + lead_size, fields);
       last = time;
