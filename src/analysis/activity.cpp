@@ -8,6 +8,7 @@
 
 #include "analysis/functions.hpp"
 #include "analysis/span_path.hpp"
+#include "model/durations.hpp"
 #include "model/profiling.hpp"
 
 namespace lookback::analysis {
@@ -129,7 +130,7 @@ class Follower {
   // Books the time since the record before.
   void advance(Time time) {
     if (time <= now_) return;
-    const Duration passed = time - std::exchange(now_, time);
+    const Duration passed = model::between(std::exchange(now_, time), time);
     path_.account().time[state()] += passed;
     if (const LockTracker::Wait* wait = locks_.wait_of(tid_)) {
       if (LockWait* entry = entry_for(*wait)) entry->total += passed;
@@ -221,7 +222,8 @@ class Follower {
   void consider_other_span(const Record& end) {
     const Stretch& stretch = activity_.stretch;
     if (!end.duration || !is_inside(end) || activity_.meanwhile.size() == kMaxOtherSpans) return;
-    if (std::min(*end.duration, end.time - stretch.from) <= stretch.length() / 2) return;
+    if (std::min(*end.duration, model::between(stretch.from, end.time)) <= stretch.length() / 2)
+      return;
     activity_.meanwhile.push_back(
         {{*end.origin, end.source}, end.type->name, *end.duration, end.time});
   }

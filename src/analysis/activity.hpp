@@ -10,6 +10,7 @@
 #include <lookback/record.hpp>
 
 #include "analysis/lock_tracker.hpp"
+#include "model/durations.hpp"
 
 namespace lookback::analysis {
 
@@ -46,7 +47,7 @@ struct Thread {
 };
 
 struct Stretch {
-  [[nodiscard]] Duration length() const { return until - from; }
+  [[nodiscard]] Duration length() const { return model::between(from, until); }
 
   Thread thread;
   Time from{};

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/durations.hpp"
+
 namespace lookback::analysis {
 namespace {
 
@@ -14,7 +16,7 @@ constexpr Duration kRarestFaults = std::chrono::microseconds(25);
 Stretch stretch_of(const SpanSurvey::Span& span) {
   const Record record = span.record.view();
   const Time from = span.is_open ? record.time : record.time - span.duration;
-  Stretch stretch{{*record.origin, record.source}, from, from + span.duration};
+  Stretch stretch{{*record.origin, record.source}, from, model::plus(from, span.duration)};
   if (record.type->pairing == Pairing::thread) stretch.span = record.span;
   return stretch;
 }

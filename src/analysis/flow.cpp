@@ -7,6 +7,7 @@
 
 #include "model/branches.hpp"
 #include "model/bytes.hpp"
+#include "model/durations.hpp"
 #include "model/keys.hpp"
 #include "model/profiling.hpp"
 
@@ -55,9 +56,10 @@ void Flow::leave(Thread& thread, const Record& record) {
     thread.open.pop_back();
   }
   const Duration duration = record.duration.value_or(open.in_callees);
-  open.count->self += std::max(duration - open.in_callees, Duration(0));
-  if (thread.depths[open.count] == 0) open.count->total += duration;
-  if (!thread.open.empty()) thread.open.back().in_callees += duration;
+  const auto add = [](Duration& sum, Duration more) { sum = model::plus(sum, more); };
+  add(open.count->self, std::max(duration - open.in_callees, Duration(0)));
+  if (thread.depths[open.count] == 0) add(open.count->total, duration);
+  if (!thread.open.empty()) add(thread.open.back().in_callees, duration);
 }
 
 std::vector<CallCount> Flow::calls() const {

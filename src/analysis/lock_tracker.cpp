@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/functions.hpp"
+#include "model/durations.hpp"
 #include "model/profiling.hpp"
 
 namespace lookback::analysis {
@@ -13,7 +14,7 @@ namespace {
 constexpr Duration kLongestUnrecordedHold = std::chrono::microseconds(100);
 
 Time unrecorded_release(const LockTracker::Wait& wait, Time taken) {
-  return std::min(taken, wait.held_since + kLongestUnrecordedHold);
+  return std::min(taken, model::plus(wait.held_since, kLongestUnrecordedHold));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "analysis/functions.hpp"
 #include "analysis/span_scope.hpp"
+#include "model/durations.hpp"
 #include "model/keys.hpp"
 #include "model/profiling.hpp"
 
@@ -230,7 +231,7 @@ class Waits {
 
   void count(const Wait& wait) {
     if (wait.thread == nullptr) return;
-    const auto waited = static_cast<std::uint64_t>((latest_ - wait.since).count());
+    const auto waited = static_cast<std::uint64_t>(model::between(wait.since, latest_).count());
     totals_.add(*wait.thread, wait.stack, waited);
     if (wait.lock.empty()) return;
     std::string holder = wait.holder_function;

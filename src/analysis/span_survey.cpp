@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/histogram.hpp"
+#include "model/durations.hpp"
 #include "model/keys.hpp"
 #include "model/profiling.hpp"
 
@@ -39,7 +40,7 @@ std::optional<SpanSurvey::Span> SpanSurvey::longest_open() const {
   std::optional<Span> longest;
   for (const auto& [key, process] : processes_) {
     if (!process.first_open) continue;
-    const Duration duration = process.last - process.first_open->time();
+    const Duration duration = model::between(process.first_open->time(), process.last);
     if (!longest || duration > longest->duration)
       longest = Span{*process.first_open, duration, true};
   }

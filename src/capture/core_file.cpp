@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <span>
 
@@ -91,7 +92,8 @@ class Core {
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
     if (!image) os::fail("can't load the buffer in " + path_.string());
     std::uint64_t loaded = 0;
-    std::vector<std::byte> block(64 * ring::kKiB);
+    const std::vector<std::byte> zeros(64 * ring::kKiB);
+    std::vector<std::byte> block(zeros.size());
     for (const Elf64_Phdr& segment : run) {
       const std::uint64_t start = segment.p_vaddr - run.front().p_vaddr;
       while (loaded >= start && loaded < std::min(start + segment.p_filesz, image.size())) {
@@ -101,7 +103,7 @@ class Core {
                             read_bytes(segment.p_offset + loaded - start, block.data(), wanted));
         if (got.empty()) break;
         // Most of a buffer is holes, which should stay so.
-        if (std::ranges::any_of(got, [](std::byte byte) { return byte != std::byte{}; })) {
+        if (std::memcmp(got.data(), zeros.data(), got.size()) != 0) {
           std::ranges::copy(got, image.data() + loaded);
         }
         loaded += got.size();

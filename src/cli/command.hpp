@@ -1,4 +1,4 @@
-// What each of the command's verbs implements. Only main.cpp sees the parsing library.
+// What each of the command's verbs implements. Only verbs.cpp sees the parsing library.
 #pragma once
 
 #include <memory>

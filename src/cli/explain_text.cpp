@@ -8,6 +8,7 @@
 #include "cli/explain_output.hpp"
 #include "cli/phrases.hpp"
 #include "export/escape.hpp"
+#include "model/durations.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -162,7 +163,7 @@ std::string meanwhile_section(const analysis::Link& link) {
       {{"MEANWHILE", "TOOK", "THREAD", "ENDED"}}, link.activity.meanwhile,
       [&link](Rows& rows, const analysis::OtherSpan& span) {
         rows.push_back({span.name, brief(span.duration), thread_text(span.thread),
-                        brief(link.activity.stretch.until - span.end) + " earlier"});
+                        brief(model::between(span.end, link.activity.stretch.until)) + " earlier"});
       });
 }
 

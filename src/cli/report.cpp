@@ -7,6 +7,7 @@
 #include "cli/export_file.hpp"
 #include "cli/input.hpp"
 #include "cli/report_json.hpp"
+#include "model/durations.hpp"
 #include "os/error.hpp"
 #include "report/page.hpp"
 
@@ -142,7 +143,7 @@ class ReportCommand final : public Command {
   void say_what_it_holds(const ReportFacts& facts) const {
     say(fmt::format("wrote {}: {} over {}", output_ == "-" ? "the report" : output_.value_or(""),
                     capture::count_text(facts.stats.records, "record"),
-                    capture::duration_text(facts.extent.last - facts.extent.first)));
+                    capture::duration_text(model::between(facts.extent.first, facts.extent.last))));
     if (facts.timeline.text_is_cut()) say(kTextIsCut);
     if (facts.timeline.detail().is_complete) return;
     say("that is too much for one page, so it is summarised, except around the slowest spans and "

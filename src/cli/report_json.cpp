@@ -9,6 +9,7 @@
 #include "cli/explain_output.hpp"
 #include "cli/phrases.hpp"
 #include "cli/stats_output.hpp"
+#include "model/durations.hpp"
 #include "model/profiling.hpp"
 
 namespace lookback::cli {
@@ -94,7 +95,7 @@ std::string report_json(const ReportFacts& facts) {
   whole.add("sources", facts.sources)
       .add("arguments", facts.arguments)
       .add("origin_ns", std::to_string(origin.time_since_epoch().count()))
-      .add("duration_ns", facts.extent.last - origin)
+      .add("duration_ns", model::between(origin, facts.extent.last))
       .add("damage", facts.damage)
       .add("notes", facts.notes)
       .raw("stats", stats_json(facts.stats, {}))
@@ -102,7 +103,9 @@ std::string report_json(const ReportFacts& facts) {
   if (const report::Detail& detail = facts.timeline.detail(); !detail.is_complete) {
     std::vector<JsonObject> windows;
     for (const auto& [from, until] : detail.windows) {
-      windows.emplace_back().add("from", from - origin).add("until", until - origin);
+      windows.emplace_back()
+          .add("from", model::between(origin, from))
+          .add("until", model::between(origin, until));
     }
     whole.add("windows", windows);
   }

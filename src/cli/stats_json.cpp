@@ -1,5 +1,6 @@
 #include "cli/phrases.hpp"
 #include "cli/stats_output.hpp"
+#include "model/durations.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -69,7 +70,9 @@ std::string stats_json(const analysis::Stats& stats, const analysis::StatsOption
   whole.add("records", stats.records);
   if (stats.extent) {
     const auto [first, last] = *stats.extent;
-    whole.add("first_ns", first).add("last_ns", last).add("duration_ns", last - first);
+    whole.add("first_ns", first)
+        .add("last_ns", last)
+        .add("duration_ns", model::between(first, last));
   }
   JsonObject causes;
   std::uint64_t lost = 0;

@@ -5,13 +5,15 @@
 #include <string>
 
 #include "analysis/stats.hpp"
+#include "model/durations.hpp"
 
 namespace lookback::cli {
 
 // Nothing if the records cover no time.
 inline std::optional<double> rate_of(std::uint64_t count, const analysis::Stats& stats) {
   if (!stats.extent || stats.extent->first == stats.extent->last) return std::nullopt;
-  const std::chrono::duration<double> seconds = stats.extent->last - stats.extent->first;
+  const std::chrono::duration<double> seconds =
+      model::between(stats.extent->first, stats.extent->last);
   return static_cast<double>(count) / seconds.count();
 }
 

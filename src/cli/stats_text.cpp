@@ -8,6 +8,7 @@
 #include "cli/console.hpp"
 #include "cli/phrases.hpp"
 #include "cli/stats_output.hpp"
+#include "model/durations.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -135,7 +136,8 @@ std::string slowest_text(const analysis::Stats& stats) {
 std::string stats_text(const analysis::Stats& stats, const analysis::StatsOptions& options,
                        std::size_t top) {
   std::string heading = capture::count_text(stats.records, "record");
-  if (stats.extent) heading += " in " + brief(stats.extent->last - stats.extent->first);
+  if (stats.extent)
+    heading += " in " + brief(model::between(stats.extent->first, stats.extent->last));
   heading += ", " + losses_text(stats.losses);
   StatsTables tables(stats, options.by, top);
   for (const auto& [key, name] : stats.names) tables.add(key.first, key.second, name);

@@ -8,6 +8,7 @@
 #include "export/json_value.hpp"
 #include "export/output.hpp"
 #include "model/bytes.hpp"
+#include "model/durations.hpp"
 #include "model/keys.hpp"
 #include "model/render.hpp"
 
@@ -83,7 +84,7 @@ class ChromeTimeline final : public Timeline {
       metadata("thread_name", states_of(thread), name.mapped() + " state");
     }
     open('X', label, "sched", states_of(thread), from);
-    append_microseconds(R"(,"dur":)", until - from);
+    append_microseconds(R"(,"dur":)", model::between(from, until));
     out_.put('}');
   }
 
@@ -111,7 +112,7 @@ class ChromeTimeline final : public Timeline {
     append_number(out_, thread.pid);
     out_.append(R"(,"tid":)");
     append_number(out_, thread.tid);
-    append_microseconds(R"(,"ts":)", time - start_);
+    append_microseconds(R"(,"ts":)", model::between(start_, time));
   }
 
   void open(char phase, const Record& record, Time time) {

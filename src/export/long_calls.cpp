@@ -4,6 +4,7 @@
 
 #include "model/branches.hpp"
 #include "model/bytes.hpp"
+#include "model/durations.hpp"
 #include "model/keys.hpp"
 
 namespace lookback::exporting {
@@ -20,8 +21,8 @@ std::size_t held_size_of(const model::KeptRecord& held) {
 }  // namespace
 
 void LongCalls::write(const Record& record) {
-  while (!held_.empty() &&
-         (record.time - held_.front().time() >= least_ || !is_call_entry(held_.front().view()))) {
+  while (!held_.empty() && (model::between(held_.front().time(), record.time) >= least_ ||
+                            !is_call_entry(held_.front().view()))) {
     pass_oldest();
   }
   const bool is_short =

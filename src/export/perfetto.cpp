@@ -37,25 +37,28 @@ class TiedBegins {
   void arrange(std::uint64_t track, Time time, std::string& packets, std::size_t start) {
     const auto tie = ties_.find({time, track});
     if (tie == ties_.end()) return;
-    packets += tie->second.packets;
     if (tie->second.others-- == 0) {
+      tie->second.write_to(packets);
       ties_.erase(tie);
       return;
     }
-    tie->second.packets = packets.substr(start);
+    tie->second.held.push_back(packets.substr(start));
     packets.resize(start);
   }
 
   // Some wait for a span that is not selected, or never ends.
   void release(std::string& packets, std::size_t keep) {
-    for (; ties_.size() > keep; ties_.erase(ties_.begin()))
-      packets += ties_.begin()->second.packets;
+    for (; ties_.size() > keep; ties_.erase(ties_.begin())) ties_.begin()->second.write_to(packets);
   }
 
  private:
   struct Tie {
+    void write_to(std::string& packets) const {
+      for (auto begin = held.rbegin(); begin != held.rend(); ++begin) packets += *begin;
+    }
+
     std::size_t others = 0;
-    std::string packets;
+    std::vector<std::string> held;
   };
 
   std::unordered_map<std::uint64_t, Time> latest_;  // by track

@@ -8,6 +8,7 @@
 
 #include "export/output.hpp"
 #include "export/protobuf.hpp"
+#include "model/durations.hpp"
 
 namespace lookback::exporting {
 namespace {
@@ -69,7 +70,7 @@ PprofWriter::PprofWriter(const Measure& measure, const std::optional<Source::Ext
   }
   if (!extent) return;
   profile.add_int64(pprof::kTime, model::nanoseconds_of(extent->first));
-  profile.add_int64(pprof::kDuration, (extent->last - extent->first).count());
+  profile.add_int64(pprof::kDuration, model::between(extent->first, extent->last).count());
 }
 
 void PprofWriter::add(const Stack& stack, std::uint64_t count, std::uint64_t weight,

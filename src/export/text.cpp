@@ -18,6 +18,7 @@
 #include "export/loops.hpp"
 #include "export/nesting.hpp"
 #include "export/text_value.hpp"
+#include "model/durations.hpp"
 #include "model/profiling.hpp"
 #include "model/render.hpp"
 #include "symbols/names.hpp"
@@ -226,7 +227,7 @@ class TextPrinter::Lines {
                            loss.count == 1 ? "" : "s", escape_for_terminal(loss.cause)));
     if (loss.until > record.time && record.time >= Time{}) {
       out.append(" over ");
-      append_rounded(out, loss.until - record.time);
+      append_rounded(out, model::between(record.time, loss.until));
     }
     out.append(palette_.reset);
   }

@@ -9,6 +9,7 @@
 
 #include "filter/quantity.hpp"
 #include "filter/text.hpp"
+#include "model/durations.hpp"
 
 namespace lookback::model {
 namespace {
@@ -25,14 +26,6 @@ chrono::seconds local_zone_at(chrono::sys_seconds time) {
   std::tm parts{};
   localtime_r(&seconds, &parts);
   return chrono::seconds(parts.tm_gmtoff);
-}
-
-Time saturating_add(Time time, Duration offset) {
-  Duration::rep sum = 0;
-  if (__builtin_add_overflow(time.time_since_epoch().count(), offset.count(), &sum)) {
-    return offset.count() < 0 ? Time::min() : Time::max();
-  }
-  return Time(Duration(sum));
 }
 
 // When a clock in `zone` shows this. The local one may do so never or twice, around a change.
@@ -227,9 +220,9 @@ Time resolve_time_of_day(const Moment& moment, const Source::Extent& extent) {
   }
   const auto distance = [&](Time time) {
     if (time < extent.first) {
-      return extent.first - time;
+      return between(time, extent.first);
     }
-    return time > extent.last ? time - extent.last : Duration{};
+    return time > extent.last ? between(extent.last, time) : Duration{};
   };
   return *std::min_element(times.begin(), times.end(),
                            [&](Time a, Time b) { return distance(a) < distance(b); });
@@ -242,9 +235,9 @@ Moment parse_moment(std::string_view text) { return MomentParser(text).parse(); 
 Time resolve(const Moment& moment, const Source::Extent& extent) {
   switch (moment.anchor) {
     case Moment::Anchor::first_record:
-      return saturating_add(extent.first, moment.offset);
+      return plus(extent.first, moment.offset);
     case Moment::Anchor::last_record:
-      return saturating_add(extent.last, moment.offset);
+      return plus(extent.last, moment.offset);
     case Moment::Anchor::midnight:
       return resolve_time_of_day(moment, extent);
     case Moment::Anchor::epoch:

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "model/durations.hpp"
 #include "model/kept_record.hpp"
 #include "model/keys.hpp"
 
@@ -157,7 +158,7 @@ class Joiner final : public Source {
     result_.context = payload_.bytes().first(begin.context.size());
     result_.fields = payload_.bytes().subspan(begin.context.size());
     result_.truncated = begin.truncated || end.truncated;
-    result_.duration = std::max(end.time - begin.time, Duration{});
+    result_.duration = std::max(between(begin.time, end.time), Duration{});
     result_.stack = begin.stack;
     if (spare_.size() < kMaxSpareNodes && payload_.size() <= kLargestReusedPayload) {
       spare_.push_back(std::move(node));

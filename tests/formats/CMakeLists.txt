@@ -6,18 +6,20 @@ foreach(archive IN LISTS archives)
 endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${archives})
 
-set(parsers lookback_capture lookback_export lookback_tracers)
+set(parsers lookback_capture lookback_export lookback_tracers lookback_verbs)
+set(fuzz_sources fuzz_answers.cpp fuzz_files.cpp fuzz_runs.cpp fuzz_targets.cpp)
 lookback_add_test(formats
-  SOURCES corpus_test.cpp fuzz_files.cpp fuzz_runs.cpp fuzz_targets.cpp stored_test.cpp
+  SOURCES corpus_test.cpp ${fuzz_sources} stored_test.cpp
   LINKS lookback_test_support ${parsers})
 target_compile_definitions(formats_test PRIVATE
   FORMATS_STORED="${stored}" FORMATS_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/corpus")
 
 if(LOOKBACK_SANITIZE MATCHES fuzzer)
-  add_executable(fuzzer fuzz_files.cpp fuzz_runs.cpp fuzz_targets.cpp)
+  add_executable(fuzzer ${fuzz_sources})
   lookback_configure(fuzzer)
   target_compile_definitions(fuzzer PRIVATE FORMATS_STORED="${stored}")
-  target_link_libraries(fuzzer PRIVATE ${parsers})
+  target_include_directories(fuzzer PRIVATE ${lookback_SOURCE_DIR}/tests)
+  target_link_libraries(fuzzer PRIVATE ${parsers} GTest::gtest)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
 

@@ -1,6 +1,7 @@
 // One target for each thing that Lookback parses. Any bytes must give a result or an Error.
 #pragma once
 
+#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,6 +25,12 @@ std::span<const Target> targets();
 void read_edited_buffer(ByteView input);
 void read_edited_core(ByteView input);
 void read_edited_trace(ByteView input);
+
+// The input picks a command that reads, and the records of a sound trace to give it.
+void answer_about_odd_records(ByteView input);
+
+// In a folder that is removed at exit.
+std::filesystem::path scratch_path(const std::string& name);
 
 // Aborts unless runs of records give what single ones do.
 void drain_as_record_does(const std::string& path, Sink& trace);

@@ -75,7 +75,7 @@ void read_as_the_commands_do(const fs::path& source, unsigned flags) {
   Reader reader = Reader::open(source.string(), (flags & kLastOnly) != 0 ? last : Selection{});
   exporting::TextPrinter text(nowhere.get());
   exporting::JsonPrinter json(nowhere.get());
-  const auto trace = (flags & kSave) != 0 ? create_trace(Scratch::path_of("saved"), true) : nullptr;
+  const auto trace = (flags & kSave) != 0 ? create_trace(scratch_path("saved"), true) : nullptr;
   bool has_seen_flood = false;
   for (const Record& record : reader) {
     // These are alike, and printing them would take most of the time.
@@ -91,7 +91,7 @@ void read_as_the_commands_do(const fs::path& source, unsigned flags) {
 class SparseFile {
  public:
   SparseFile(const std::string& name, std::string bytes, std::size_t editable)
-      : path_(Scratch::path_of(name)), bytes_(std::move(bytes)) {
+      : path_(scratch_path(name)), bytes_(std::move(bytes)) {
     for (std::size_t at = 0; at < bytes_.size();) {
       const std::size_t used = bytes_.find_first_not_of('\0', at);
       if (used == std::string::npos) break;
@@ -117,7 +117,7 @@ class SparseFile {
     const std::size_t size = (edits.flags & kCut) != 0 ? last : bytes_.size();
     if (ftruncate(file.get(), static_cast<off_t>(size)) != 0) std::abort();
     if ((edits.flags & kDrain) == 0) return read_as_the_commands_do(path_, edits.flags);
-    const fs::path drained = Scratch::path_of("drained");
+    const fs::path drained = scratch_path("drained");
     drain_as_record_does(path_, *create_trace(drained, true));
     // Whatever the buffer held, what was written of it is a sound trace.
     Reader reader = Reader::open(drained.string());
@@ -199,6 +199,8 @@ Files stored_trace() {
 
 }  // namespace
 
+fs::path scratch_path(const std::string& name) { return Scratch::path_of(name); }
+
 void read_edited_buffer(ByteView input) {
   static const SparseFile buffer("buffer", contents_of(kStoredBuffer), SIZE_MAX);
   buffer.read(Edits(input));
@@ -219,7 +221,7 @@ void read_edited_trace(ByteView input) {
     const std::size_t at = (place & 0xFF'FFFF) % (file.size() + 1);
     file.replace(at, (edits.flags & kCut) != 0 ? file.size() : bytes.size(), bytes);
   }
-  const fs::path folder = Scratch::path_of("trace");
+  const fs::path folder = scratch_path("trace");
   fs::create_directories(folder / ctf::kSidecarFolder);
   for (auto& [name, file] : files) {
     if ((edits.flags & kKeepChecksumsWrong) == 0) {

@@ -119,10 +119,15 @@ void decode_perf_record(ByteView input) {
   if (!tracers::decode_message(input.subspan(1), attributes)) throw Error("it is of no use");
 }
 
-constexpr Target kTargets[] = {{"buffer", read_edited_buffer}, {"core", read_edited_core},
-                               {"trace", read_edited_trace},   {"filter", parse_filter},
-                               {"bytecode", run_bytecode},     {"log", format_log},
-                               {"option", parse_option},       {"perf", decode_perf_record}};
+constexpr Target kTargets[] = {{"buffer", read_edited_buffer},
+                               {"core", read_edited_core},
+                               {"trace", read_edited_trace},
+                               {"filter", parse_filter},
+                               {"bytecode", run_bytecode},
+                               {"log", format_log},
+                               {"option", parse_option},
+                               {"perf", decode_perf_record},
+                               {"answers", answer_about_odd_records}};
 
 const Target& chosen_target() {
   const char* const name = std::getenv("FUZZ_TARGET");
