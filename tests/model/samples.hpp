@@ -126,7 +126,7 @@ using Samples = std::vector<Sample>;
 inline void PrintTo(const Sample& sample, std::ostream* out) {
   *out << sample.type->name << " at " << sample.time << " by " << sample.origin.pid << '/'
        << sample.origin.tid << " seq " << static_cast<std::int64_t>(sample.seq.value_or(-1)) << ' '
-       << testing::PrintToString(sample.fields);
+       << ::testing::PrintToString(sample.fields);
 }
 
 inline Sample copy_of(const Record& record) {
