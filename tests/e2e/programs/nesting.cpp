@@ -22,6 +22,10 @@ void record_one_deeper(int /*signal*/, siginfo_t* fault, void* /*context*/) {
   const auto offset =
       static_cast<std::size_t>(static_cast<char*>(fault->si_addr) - unreadable_texts);
   const std::size_t level = offset / kTextSpacing;
+  // In place of SA_NODEFER, which ThreadSanitizer overrides with a full mask.
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
   if (level + 1 < kMostLevels) record_at_level(level + 1);
   char* const text = unreadable_texts + level * kTextSpacing;
   mprotect(text, kTextSpacing, PROT_READ | PROT_WRITE);
@@ -33,7 +37,7 @@ SCENARIO(nested_sites) {
       mmap(nullptr, kMostLevels * kTextSpacing, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   struct sigaction action {};
   action.sa_sigaction = record_one_deeper;
-  action.sa_flags = SA_SIGINFO | SA_NODEFER;
+  action.sa_flags = SA_SIGINFO;
   REQUIRE(sigaction(SIGSEGV, &action, nullptr) == 0);
   record_at_level(0);
   LOOKBACK_EVENT("after");
