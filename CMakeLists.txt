@@ -35,10 +35,17 @@ add_subdirectory(src/runtime)
 include(cmake/Recording.cmake)
 add_subdirectory(compat/lttng)
 
+# The profile library stands in front of glibc's functions, and knows two machines' stacks.
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ features.h LOOKBACK_HAS_GLIBC)
+if(LOOKBACK_HAS_GLIBC AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
+  add_subdirectory(src/profile)
+endif()
+
 if(LOOKBACK_BUILD_TOOLS)
   include(cmake/Dependencies.cmake)
-  foreach(folder IN ITEMS filter model ctf foreign export symbols tracers analysis preload
-      capture report cli)
+  foreach(folder IN ITEMS filter base model stream ctf packed foreign symbols buffer sources
+      recorder reader state analysis output archive preload cli)
     add_subdirectory(src/${folder})
   endforeach()
   include(cmake/Reader.cmake)
@@ -46,6 +53,7 @@ endif()
 
 if(LOOKBACK_BUILD_EXAMPLES OR LOOKBACK_BUILD_BENCH)
   add_subdirectory(examples/job_server)
+  add_subdirectory(examples/shop)
 endif()
 if(LOOKBACK_BUILD_BENCH)
   add_subdirectory(bench)

@@ -17,6 +17,7 @@ lookback_add_bench_program(floor)
 # Start-up is measured against this one, so it searches the build folder for libraries too.
 set_target_properties(bench_floor PROPERTIES BUILD_RPATH ${lookback_BINARY_DIR}/src/runtime)
 lookback_add_bench_program(lookback lookback::lookback)
+lookback_add_bench_program(requests lookback::lookback)
 lookback_add_bench_program(profiled)
 target_compile_options(bench_profiled PRIVATE -g)
 lookback_add_bench_program(compat lookback::lttng)
@@ -35,6 +36,25 @@ function(lookback_add_traced_program name option)
 endfunction()
 lookback_add_traced_program(blocks -fsanitize-coverage=trace-pc)
 lookback_add_traced_program(calls -finstrument-functions)
+
+# Only Clang can instrument for XRay, and link its run-time library.
+find_program(XRAY_CLANG clang++)
+if(XRAY_CLANG)
+  execute_process(COMMAND ${XRAY_CLANG}
+      -print-file-name=libclang_rt.xray-fdr-${CMAKE_SYSTEM_PROCESSOR}.a
+    OUTPUT_VARIABLE xray_library OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+if(IS_ABSOLUTE "${xray_library}")
+  add_library(bench_xray_start OBJECT programs/xray.cpp)
+  lookback_configure(bench_xray_start)
+  set(objects $<TARGET_OBJECTS:bench_traced> $<TARGET_OBJECTS:bench_xray_start>)
+  add_custom_command(OUTPUT ${lookback_BINARY_DIR}/bin/bench_xray
+    COMMAND ${XRAY_CLANG} -O2 -pthread -fxray-instrument -fxray-instruction-threshold=1 ${objects}
+      -x c ${CMAKE_CURRENT_SOURCE_DIR}/programs/traced_code.c -o ${lookback_BINARY_DIR}/bin/bench_xray
+    DEPENDS programs/traced_code.c bench_traced bench_xray_start ${objects} VERBATIM)
+  add_custom_target(bench_xray_program DEPENDS ${lookback_BINARY_DIR}/bin/bench_xray)
+  add_dependencies(bench_programs bench_xray_program)
+endif()
 
 # The job server, with its sites and without. One unit each, so that they are optimised alike.
 get_target_property(example_sources job_server SOURCES)
@@ -64,4 +84,14 @@ find_path(QUILL_INCLUDE_DIR quill/Frontend.h)
 if(QUILL_INCLUDE_DIR)
   lookback_add_bench_program(quill)
   target_include_directories(bench_quill SYSTEM PRIVATE ${QUILL_INCLUDE_DIR})
+endif()
+
+# conda-forge's build needs its own C++ library, which lies beside it.
+find_library(OPENTELEMETRY_TRACE opentelemetry_trace)
+if(OPENTELEMETRY_TRACE)
+  cmake_path(GET OPENTELEMETRY_TRACE PARENT_PATH folder)
+  lookback_add_bench_program(opentelemetry ${OPENTELEMETRY_TRACE}
+    ${folder}/libopentelemetry_resources.so ${folder}/libopentelemetry_common.so)
+  target_include_directories(bench_opentelemetry SYSTEM PRIVATE ${folder}/../include)
+  target_link_directories(bench_opentelemetry PRIVATE ${folder})
 endif()

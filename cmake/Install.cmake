@@ -6,8 +6,12 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/lookback)
 set(pkgconfig_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
 file(RELATIVE_PATH pkgconfig_to_include ${pkgconfig_dir} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 
-# Installs NAME.pc for the library libNAME.
+# Installs NAME.pc for the library libNAME. A third argument takes the place of -lNAME.
 function(lookback_install_pkgconfig name description)
+  set(links -l${name})
+  if(ARGC GREATER 2)
+    set(links ${ARGV2})
+  endif()
   configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/library.pc.in ${name}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
@@ -18,10 +22,17 @@ install(FILES LICENSE TYPE DOC)
 set(libraries lookback_shared lookback_static)
 lookback_install_pkgconfig(lookback "Records events into a flight recorder (C11, C++17)")
 
+if(TARGET lookback_profile)
+  list(APPEND libraries lookback_profile lookback_profile_library)
+  lookback_install_pkgconfig(lookback-profile "Records events, and why the program was slow"
+    "-Wl,--push-state,--no-as-needed -llookback-profile -Wl,--pop-state")
+endif()
+
 install(DIRECTORY compat/lttng/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lookback-lttng)
 list(APPEND libraries lookback_lttng)
 configure_file(compat/lttng/lookback-lttng.pc.in lookback-lttng.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/lookback-lttng.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+include(compat/lttng/DropIn.cmake)
 
 if(LOOKBACK_BUILD_TOOLS)
   install(TARGETS lookback_cli)

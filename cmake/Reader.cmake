@@ -1,7 +1,8 @@
 # The reader's parts as one shared library. Their dependencies stay private, so that
 # find_package(lookback) asks for no other package.
-set(parts lookback_capture lookback_ctf lookback_foreign lookback_model lookback_filter
-  lookback_symbols lookback_tracers lookback_branches)
+set(parts lookback_base lookback_buffer lookback_ctf lookback_filter lookback_foreign
+  lookback_model lookback_packed lookback_reader_part lookback_sources lookback_stream
+  lookback_symbols)
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 set(exports ${CMAKE_CURRENT_LIST_DIR}/reader.map)
 

@@ -9,6 +9,10 @@ function(lookback_configure target)
     -Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${LOOKBACK_WERROR}>:-Werror>
     # In a unit of several sources, GCC takes each of them for a header.
     $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+  # GCC warns of every reference that intern() returns for a temporary.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>)
+  endif()
 endfunction()
 
 # Gives the users of a library the public headers.

@@ -1,6 +1,6 @@
-# Defines lookback::lookback (shared), lookback::static, lookback::lttng and, if it was built,
-# lookback::reader. Each may also be asked for as a component: find_package(lookback COMPONENTS
-# reader).
+# Defines lookback::lookback (shared), lookback::static, lookback::lttng and, if they were built,
+# lookback::profile and lookback::reader. Each may also be asked for as a component:
+# find_package(lookback COMPONENTS reader).
 include("${CMAKE_CURRENT_LIST_DIR}/lookback-targets.cmake")
 
 foreach(lookback_component IN LISTS lookback_FIND_COMPONENTS)

@@ -7,6 +7,10 @@ foreach(folder IN ITEMS vendor-completions site-functions)
   install(FILES lookback.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/${folder} RENAME _lookback)
 endforeach()
 
+foreach(manager IN ITEMS system user)
+  install(FILES lookback-archive.service DESTINATION lib/systemd/${manager})
+endforeach()
+
 # It is written from the command's help, so the command must run here.
 if(NOT CMAKE_CROSSCOMPILING AND NOT LOOKBACK_SANITIZE)
   add_custom_command(OUTPUT lookback.1

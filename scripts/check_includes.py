@@ -11,26 +11,41 @@ SUFFIXES = {".c", ".h", ".cpp", ".hpp"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 # The folders of src/ that each folder may include, beside itself and the public headers.
-# src/os throws and allocates, so it is not for the recording library.
-ALLOWED: dict[str, set[str]] = {
+# A folder may also include whatever the folders in its entry may. src/base throws and allocates, so
+# it is not for the recording library.
+BELOW: dict[str, set[str]] = {
+    "ring": set(),
+    "filter": set(),
+    "settings": {"ring", "filter"},
+    "runtime": {"settings"},
+    "preload": {"base", "ring"},
+    "profile": {"runtime", "preload"},
+    "base": {"filter"},
+    "model": {"base"},
+    "stream": {"model"},
+    "symbols": {"model"},
+    "ctf": {"stream"},
+    "packed": {"ctf"},
+    "foreign": {"ctf"},
+    "buffer": {"settings", "stream", "symbols"},
+    "sources": {"buffer"},
+    "recorder": {"sources", "packed"},
+    "reader": {"buffer", "foreign", "packed"},
+    "state": {"stream", "symbols"},
+    "analysis": {"state"},
+    "output": {"analysis"},
+    "archive": {"analysis", "buffer", "packed"},
+    "cli": {"archive", "output", "reader", "recorder"},
+}
+
+
+def all_below(name: str) -> set[str]:
+    return BELOW[name].union(*map(all_below, BELOW[name]))
+
+
+ALLOWED: dict[str, set[str]] = {f"src/{name}": all_below(name) for name in BELOW} | {
     PUBLIC: set(),
-    "src/os": set(),
-    "src/ring": set(),
-    "src/filter": set(),
-    "src/settings": {"ring", "filter"},
-    "src/runtime": {"ring", "filter", "settings"},
-    "src/model": {"os", "filter"},
-    "src/ctf": {"os", "model"},
-    "src/foreign": {"os", "model", "ctf"},
-    "src/symbols": {"os", "model"},
-    "src/capture": {"os", "ring", "filter", "settings", "model", "ctf", "foreign", "symbols"},
-    "src/tracers": {"os", "ring", "model", "symbols"},
-    "src/analysis": {"os", "model", "symbols"},
-    "src/export": {"os", "model", "symbols"},
-    "src/report": {"model", "export"},
-    "src/cli": {folder.name for folder in (ROOT / "src").iterdir()},
-    "src/preload": {"os"},
-    "compat/lttng": {"os"},
+    "compat/lttng": {"base"},
 }
 
 

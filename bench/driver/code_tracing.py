@@ -36,6 +36,16 @@ class CodeTrials:
                 raise MeasurementError("nothing was recorded")
         return {"ns": float(cost)}
 
+    def xray_call(self) -> Sample:
+        cost = self.workspace.program("XRay")("cost", "span", 1).output()
+        logs = list(self.workspace.disk.glob("xray-log.*"))
+        size = sum(log.stat().st_size for log in logs)
+        for log in logs:
+            log.unlink()
+        if size < TURNS:
+            raise MeasurementError("nothing was recorded")
+        return {"ns": float(cost)}
+
     def stepping(self) -> Sample:
         program = self.workspace.program("calls")("emit", 1)
         with removed_afterwards(self.workspace.disk / "trace") as trace:

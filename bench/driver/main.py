@@ -8,7 +8,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+import always_on
+import attached
 import lttng
+import packing
 import profiler
 import results
 from code_tracing import why_uftrace_is_missing
@@ -19,12 +22,21 @@ from rows import Row, all_rows
 from trials import Sizes, Trials
 from workspace import Workspace, temporary_workspace
 
-QUICK = Sizes(disk_events=500_000, print_events=200_000, report_spans=10_000, tail_seconds=0.2)
+QUICK = Sizes(
+    disk_events=500_000,
+    print_events=200_000,
+    report_spans=10_000,
+    report_names=100,
+    tail_seconds=0.2,
+)
 
 
 def every_row(trials: Trials, quick: bool) -> list[Row]:
     workspace = trials.workspace
-    return all_rows(trials) + footprint_rows(workspace, quick) + profiler.rows(workspace, quick)
+    rows = all_rows(trials) + footprint_rows(workspace, quick)
+    rows += profiler.rows(workspace, quick) + always_on.rows(trials, quick)
+    rows += attached.rows(workspace, quick)
+    return rows + packing.rows(workspace, trials.sizes.disk_events, quick)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -40,7 +52,7 @@ def parse_arguments() -> argparse.Namespace:
         type=Path,
         default=Path("/var/tmp"),
         metavar="DIR",
-        help="where traces are written, up to 1 GiB (default: /var/tmp)",
+        help="where traces are written, up to 2 GiB (default: /var/tmp)",
     )
     parser.add_argument("--bin", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -59,9 +71,13 @@ def missing_peers(workspace: Workspace, wanted: bool) -> dict[str, str]:
     reasons = {
         "LTTng": lttng.why_missing(workspace),
         "Quill": None if workspace.has_program("Quill") else no_quill,
+        "OpenTelemetry": None
+        if workspace.has_program("OpenTelemetry")
+        else "put micromamba on the PATH",
         "babeltrace2": None if shutil.which("babeltrace2") else "install babeltrace2",
         profiler.PERF: profiler.why_perf_is_missing(),
         "uftrace": why_uftrace_is_missing(),
+        "XRay": None if workspace.has_program("XRay") else "install clang and libclang-rt-dev",
     }
     return {peer: why or "--no-peers" for peer, why in reasons.items() if why or not wanted}
 

@@ -33,3 +33,26 @@ def report_trial(trials: Trials) -> Sample:
             "ms": seconds * 1000,
             "MiB": page.stat().st_size / MEBIBYTE,
         }
+
+
+def many_names_trial(trials: Trials) -> Sample:
+    """Each function of a generated program is a span name, with more spans than a page lists."""
+    workspace, count = trials.workspace, trials.sizes.report_names
+    with (
+        removed_afterwards(workspace.disk / "names.c") as source,
+        removed_afterwards(workspace.disk / "names") as program,
+        removed_afterwards(workspace.disk / "trace") as trace,
+        removed_afterwards(workspace.disk / "report.html") as page,
+    ):
+        functions = "".join(f"void f{n}(void) {{}}\n" for n in range(count))
+        calls = "".join(f"f{n}();" for n in range(count))
+        source.write_text(f"{functions}int main(void) {{ for (int i = 12; i--;) {{ {calls} }} }}\n")
+        workspace.command("cc", "-finstrument-functions", source, "-o", program).output()
+        workspace.lookback("record", "-o", trace, "--functions", "--", program).output()
+        stats = json.loads(workspace.lookback("stats", trace, "--json").output())
+        if (found := len(stats["spans"])) < count:
+            raise MeasurementError(f"the trace has only {found} span names")
+        seconds, peak = workspace.seconds_and_mebibytes(
+            workspace.lookback("report", trace, "-o", page)
+        )
+    return {"MiB": peak, "s": seconds}

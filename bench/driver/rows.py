@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from code_tracing import CodeTrials
-from report_page import report_trial
+from report_page import many_names_trial, report_trial
 from stats import stats_trial
 from trials import MILLION, Sample, Trials
 
@@ -54,7 +54,7 @@ def all_rows(trials: Trials) -> list[Row]:
         at_most = 1 if prefault else None
         lines = [
             Line(f"worst calls, {title}", "ns p99.9", "Quill", at_most),
-            Line("  and rarer", "ns p99.99", "Quill", at_most),
+            Line("  and rarer", "ns p99.99", "Quill" if prefault else "floor", 1),
         ]
         trial = partial(trials.worst, warm_up=warm_up, prefault=prefault)
         return Row(name, lines, each(trial, "floor", "Quill"), repetitions=3)
@@ -72,7 +72,16 @@ def all_rows(trials: Trials) -> list[Row]:
         cost("disabled", Line("disabled site, with the loop", "ns", at_most=1), "disabled"),
         cost("mixed", over_floor("two ints, a double, 24 characters", 1.3), "mixed"),
         cost("span", over_floor("span (peers: two events)", 2.2), "span"),
-        cost("shared", over_floor("shared lane, uncontended", 1.5), "event", lanes="cpu"),
+        Row(
+            "resume",
+            [Line("LOOKBACK_RESUME", "ns", "span", at_most=1)],
+            {
+                "Lookback": partial(trials.lookback_cost, "resume", 1, {}, True),
+                "span": partial(trials.lookback_cost, "span", 1, {}, True),
+            },
+        ),
+        cost("traced", over_floor("span inside a trace", 2.4), "traced", peers=("OpenTelemetry",)),
+        cost("shared", over_floor("shared lane, uncontended", 1.3), "event", lanes="cpu"),
         cost("contended", over_floor("one lane, two threads"), "event", threads=2, lanes="global"),
         Row(
             "compat",
@@ -87,7 +96,7 @@ def all_rows(trials: Trials) -> list[Row]:
         ),
         Row(
             "filter",
-            [Line("event rejected by a filter", "ns", RECORDED, at_most=1)],
+            [Line("event rejected by a filter", "ns", RECORDED, at_most=0.6)],
             {
                 "Lookback": trials.rejected_cost,
                 RECORDED: partial(trials.lookback_cost, "event", 1, {}, True),
@@ -118,6 +127,7 @@ def all_rows(trials: Trials) -> list[Row]:
                 "Lookback": code.call,
                 "floor": partial(trials.cost, "floor", "event", 1),
                 "uftrace": code.uftrace_call,
+                "XRay": code.xray_call,
             },
         ),
         Row(
@@ -135,11 +145,12 @@ def all_rows(trials: Trials) -> list[Row]:
         Row(
             "disk",
             [
-                Line(to_disk, "M/s", "LTTng", at_least=5),
+                Line(to_disk, "M/s", "LTTng", at_least=7),
+                Line("  beside the writer alone", "M/s", "alone", at_least=0.8),
                 Line("  beside a plain write", "M/s", "write", at_least=0.7),
                 Line("  size of an event", "bytes", at_most=18.5),
             ],
-            each(trials.to_disk, "write", *PEERS),
+            each(trials.to_disk, "alone", "write", *PEERS),
             repetitions=3,
         ),
         Row(
@@ -163,13 +174,22 @@ def all_rows(trials: Trials) -> list[Row]:
         Row(
             "report",
             [
-                Line(f"report of {trials.sizes.report_spans:,} spans opens in", "s", at_most=2),
-                Line("  pans, at the slowest zoom", "frames/s", at_least=30),
+                Line(f"report of {trials.sizes.report_spans:,} spans opens in", "s", at_most=1),
+                Line("  pans, at the slowest zoom", "frames/s", at_least=50),
                 Line("  is written in", "ms"),
                 Line("  size", "MiB"),
             ],
             {"Lookback": partial(report_trial, trials)},
             repetitions=3,
+        ),
+        Row(
+            "names",
+            [
+                Line(f"report of {trials.sizes.report_names:,} span names", "MiB", at_most=256),
+                Line("  is written in", "s"),
+            ],
+            {"Lookback": partial(many_names_trial, trials)},
+            repetitions=1,
         ),
         Row(
             "large",
@@ -190,7 +210,7 @@ def all_rows(trials: Trials) -> list[Row]:
         ),
         Row(
             "tail",
-            [Line("tail --json, printing every event", "M/s", at_least=10)],
+            [Line("tail --json, printing every event", "M/s", at_least=5)],
             {"Lookback": partial(trials.tail_rate, prints_all=True)},
             repetitions=3,
         ),

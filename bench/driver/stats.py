@@ -2,13 +2,12 @@
 
 import json
 
-from trials import MEBIBYTE, MILLION, Sample, Trials, expect_count
+from trials import MILLION, Sample, Trials, expect_count
 from workspace import removed_afterwards
 
 
 def stats_trial(trials: Trials, tool: str) -> Sample:
     workspace, events = trials.workspace, trials.sizes.disk_events
-    peak = workspace.disk / "peak"
     with removed_afterwards(workspace.disk / "trace") as trace:
         program = workspace.program("Lookback")("emit", events)
         workspace.lookback("record", "-o", trace, "--", *program.words).output()
@@ -17,5 +16,5 @@ def stats_trial(trials: Trials, tool: str) -> Sample:
         expect_count(counts.get("bench.event", 0), events)
         decode = workspace.command("babeltrace2", trace, "--output-format=dummy")
         reader = stats if tool == "Lookback" else decode
-        seconds = reader.under("time", "--format=%M", f"--output={peak}").seconds()
-    return {"M/s": events / seconds / MILLION, "MiB": int(peak.read_text()) * 1024 / MEBIBYTE}
+        seconds, peak = workspace.seconds_and_mebibytes(reader)
+    return {"M/s": events / seconds / MILLION, "MiB": peak}

@@ -29,6 +29,7 @@ class Sizes:
     disk_events: int = 20 * MILLION
     print_events: int = 5 * MILLION  # a trace larger than the target for memory
     report_spans: int = MILLION
+    report_names: int = 25_000
     tail_seconds: float = 2  # so that the buffer's slack adds only a quarter of a million a second
 
 
@@ -103,6 +104,7 @@ class Trials:
             "LTTng": self._lttng_to_disk,
             "Quill": self._quill_to_disk,
             "write": self._plain_write,
+            "alone": self._without_recorder,
         }[tool]
         events = self.sizes.disk_events
         os.sync()  # so that no tool pays for writing out the files of the one before
@@ -111,15 +113,13 @@ class Trials:
 
     def print_trace(self, tool: str, times: int = 1) -> Sample:
         events = self.sizes.print_events * times
-        peak = self.workspace.disk / "peak"
         with removed_afterwards(self._trace) as trace:
             self._record(events).output()
             reader = self.workspace.command("babeltrace2", trace)
             if tool == "Lookback":
                 reader = self.workspace.lookback("print", trace)
-            # Python's own memory would count towards the peak of a direct child.
-            seconds = reader.under("time", "--format=%M", f"--output={peak}").seconds()
-        return {"M/s": events / seconds / MILLION, "MiB": int(peak.read_text()) * 1024 / MEBIBYTE}
+            seconds, peak = self.workspace.seconds_and_mebibytes(reader)
+        return {"M/s": events / seconds / MILLION, "MiB": peak}
 
     def snapshot(self, tool: str) -> Sample:
         with (
@@ -202,6 +202,9 @@ class Trials:
             stats = self.workspace.lookback("stats", trace, "--events", "bench.*", "--json")
             expect_count(json.loads(stats.output())["records"], events)
             return seconds, size_of(trace)
+
+    def _without_recorder(self, events: int) -> tuple[float, int]:
+        return self.workspace.program("Lookback")("emit", events).seconds(), 0
 
     def _plain_write(self, events: int) -> tuple[float, int]:
         block = bytes(range(256)) * 256

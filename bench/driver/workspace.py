@@ -36,6 +36,12 @@ class Workspace:
     def lookback(self, *words: object) -> Command:
         return self.command(self.programs / "lookback", *words)
 
+    def seconds_and_mebibytes(self, command: Command) -> tuple[float, float]:
+        """Python's own memory would count towards the peak of a direct child."""
+        peak = self.disk / "peak"
+        seconds = command.under("time", "--format=%M", f"--output={peak}").seconds()
+        return seconds, int(peak.read_text()) / 1024
+
     def count_lines(self, process: "subprocess.Popen[bytes]") -> int:
         """Reads a process's output to its end, far faster than Python could."""
         return int(self.command("wc", "-l").output(stdin=process.stdout))
@@ -61,5 +67,5 @@ def removed_afterwards(path: Path) -> Iterator[Path]:
             path.unlink(missing_ok=True)
 
 
-def size_of(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+def size_of(trace: Path) -> int:
+    return sum(path.stat().st_size for path in (trace, *trace.rglob("*")) if path.is_file())

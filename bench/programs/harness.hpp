@@ -3,6 +3,7 @@
 //   PROGRAM cost SHAPE THREADS    prints the nanoseconds that one call takes
 //   PROGRAM worst WARM_UP         prints p99.9 and p99.99 of single calls, after WARM_UP calls
 //   PROGRAM emit COUNT            records COUNT events as fast as it can
+//   PROGRAM spans COUNT           records COUNT spans as fast as it can
 //   PROGRAM hold COUNT            the same, then pauses
 //   PROGRAM pace RATE COUNT       records one event, pauses, then records RATE events a second
 //
@@ -66,7 +67,7 @@ inline void pin(unsigned number) {
 }
 
 // The first field is never 0, so that the filter `a == 0` rejects every event.
-template <Tool T, typename Call>
+template <class T, typename Call>
 [[gnu::noinline]] double time_batch(T& tool, Call call) {
   T local = tool;  // so that the tool's own state can stay in registers
   const auto start = Clock::now();
@@ -106,14 +107,35 @@ double cost_of(unsigned threads, Call call) {
   return costs[costs.size() / 2];
 }
 
+// A tool's in_trace() calls its argument inside a trace. There is one thread.
+template <class T>
+void print_cost_in_trace(T tool) {
+  pin(0);
+  std::vector<double> costs(kWarmUpBatches + kTimedBatches);
+  for (double& cost : costs)
+    tool.in_trace(
+        [&] { cost = time_batch(tool, [](T& each, auto a, auto b) { each.span(a, b); }); });
+  std::sort(costs.end() - kTimedBatches, costs.end());
+  std::printf("%f\n", costs[kWarmUpBatches + kTimedBatches / 2]);
+}
+
 template <Tool T>
 bool print_cost(std::string_view shape, unsigned threads) {
+  if constexpr (requires { T::in_trace([] {}); }) {
+    if (shape == "traced") {
+      print_cost_in_trace(T(Output::unread));
+      return true;
+    }
+  }
   const auto print = [&](auto call) { return std::printf("%f\n", cost_of<T>(threads, call)) > 0; };
   if (shape == "event") return print([](T& tool, auto a, auto b) { tool.event(a, b); });
   if (shape == "span") return print([](T& tool, auto a, auto b) { tool.span(a, b); });
   if (shape == "disabled") return print([](T& tool, auto a, auto b) { tool.disabled(a, b); });
   if constexpr (requires { T::untimed(0, 0); }) {
     if (shape == "untimed") return print([](T& tool, auto a, auto b) { tool.untimed(a, b); });
+  }
+  if constexpr (requires { T::resume(0); }) {
+    if (shape == "resume") return print([](T& tool, auto /*a*/, auto b) { tool.resume(b); });
   }
   if (shape != "mixed") return false;
   const volatile std::size_t length = 24;  // a program seldom knows a length when it is compiled
@@ -158,6 +180,13 @@ void emit(std::uint64_t count) {
   tool.settle();
 }
 
+template <Tool T>
+void emit_spans(std::uint64_t count) {
+  T tool(Output::kept);
+  for (std::uint64_t i = 1; i <= count; ++i) tool.span(static_cast<std::uint32_t>(i), i << 20);
+  tool.settle();
+}
+
 // Records in bursts a millisecond apart. The second field is the time, for measuring lag.
 template <Tool T>
 void pace(std::uint64_t rate, std::uint64_t count) {
@@ -184,6 +213,8 @@ int run(int argc, char** argv) {
   }
   if (is("emit", 1)) {
     emit<T>(std::stoull(words[1]));
+  } else if (is("spans", 1)) {
+    emit_spans<T>(std::stoull(words[1]));
   } else if (is("worst", 1)) {
     print_worst<T>(std::stoull(words[1]));
   } else if (is("hold", 1)) {

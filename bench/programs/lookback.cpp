@@ -24,6 +24,14 @@ struct Lookback : bench::NoHousekeeping {
   [[gnu::always_inline]] static void span(std::uint32_t a, std::uint64_t b) {
     LOOKBACK_SPAN("bench.span", "a", a, "b", b);
   }
+  [[gnu::always_inline]] static void resume(std::uint64_t id) {
+    LOOKBACK_RESUME("bench.request", id);
+  }
+  template <class Work>
+  static void in_trace(Work work) {
+    LOOKBACK_TRACE("00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01");
+    work();
+  }
   [[gnu::always_inline]] static void disabled(std::uint32_t a, std::uint64_t b) {
     LOOKBACK_EVENT_AT(trace, "bench.disabled", "a", a, "b", b);
   }

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <lookback/detail/musl.h>
+
 #ifdef __cplusplus
 #define LOOKBACK_NOEXCEPT noexcept
 extern "C" {
@@ -92,6 +94,8 @@ struct lookback_options {
   uint32_t keep; /* enum lookback_keep */
   uint32_t panic;
   uint32_t prefault;
+  uint32_t reserved; /* what an earlier version of this struct ended in */
+  const char* profile;
 };
 
 /* Sets up now; `options` may be null. EALREADY: a call site or an earlier call came first.
@@ -193,6 +197,32 @@ struct lookback_context {
 
 /* Sets up, if nothing has yet. The callback must stay loaded. ENOSPC: there are 16 already. */
 LOOKBACK_API int lookback_add_context(const struct lookback_context* context) LOOKBACK_NOEXCEPT;
+
+/* Tasks: fibers, coroutines and jobs, which share threads or move between them */
+
+struct lookback_task;
+
+/* The task starts with a copy of the scoped contexts in force here. ENOMEM: *task is null. */
+LOOKBACK_API int lookback_create_task(struct lookback_task** task) LOOKBACK_NOEXCEPT;
+
+/* From now on this thread works on `task`, or on none if that is null: its events have the task's
+ * scoped contexts and no others, and new ones go to the task. Returns the task before. Call it
+ * wherever a task is resumed, and again with the result when the task suspends or ends. */
+LOOKBACK_API struct lookback_task* lookback_switch_task(struct lookback_task* task)
+    LOOKBACK_NOEXCEPT;
+
+/* A thread that still works on it then works on none. `task` may be null. */
+LOOKBACK_API void lookback_destroy_task(struct lookback_task* task) LOOKBACK_NOEXCEPT;
+
+/* Traces, which follow a request from process to process */
+
+struct lookback_trace_header {
+  char text[56]; /* 55 characters and a NUL; with LOOKBACK_DISABLE it is empty */
+};
+
+/* The W3C `traceparent` for one call to another service. It continues the trace of the
+ * LOOKBACK_TRACE in force, or else starts one. The call is recorded, so take a new one for each. */
+LOOKBACK_API struct lookback_trace_header lookback_traceparent(void) LOOKBACK_NOEXCEPT;
 
 /* Logs with a printf format known only at run time. The reader does the formatting. */
 LOOKBACK_API __attribute__((format(printf, 2, 0))) int lookback_vprintf(

@@ -10,6 +10,7 @@
 #include <lookback/api.h>
 #include <lookback/detail/capture.h>
 #include <lookback/detail/macros.h>
+#include <lookback/detail/no_jump.h>
 #include <lookback/detail/numbers.h>
 #include <lookback/detail/site_table.h>
 
@@ -19,8 +20,9 @@
   LOOKBACK_DETAIL_WRAP(LOOKBACK_TYPE_BYTES, lookback_detail_range(data, size, 1))
 #define LOOKBACK_TEXT(data, size) \
   LOOKBACK_DETAIL_WRAP(LOOKBACK_TYPE_TEXT, lookback_detail_range(data, size, 1))
-#define LOOKBACK_NANOSECONDS(count) \
-  LOOKBACK_DETAIL_WRAP(LOOKBACK_TYPE_DURATION, lookback_detail_scalar((uint64_t)(count), 8))
+#define LOOKBACK_NANOSECONDS(count)            \
+  LOOKBACK_DETAIL_WRAP(LOOKBACK_TYPE_DURATION, \
+                       lookback_detail_scalar((uint64_t)(int64_t)(count), 8))
 #define LOOKBACK_ARRAY(data, count)                                                       \
   LOOKBACK_DETAIL_WRAP(LOOKBACK_DETAIL_ELEMENT_CODE(data) != 0                            \
                            ? LOOKBACK_DETAIL_ARRAY_OF(LOOKBACK_DETAIL_ELEMENT_CODE(data)) \
@@ -66,10 +68,9 @@
       each(LOOKBACK_DETAIL_DECLARE_TYPE, __VA_ARGS__) LOOKBACK_DETAIL_TYPE(0)}; \
   static struct lookback_v1_site lookback_site = {                              \
       &lookback_detail_unset,                                                   \
-      text,                                                                     \
-      __FILE__,                                                                 \
+      LOOKBACK_DETAIL_TEXT_AND_FILE text,                                       \
       lookback_types,                                                           \
-      __LINE__,                                                                 \
+      LOOKBACK_DETAIL_LINE text,                                                \
       kind,                                                                     \
       level,                                                                    \
       sizeof lookback_types / sizeof *lookback_types - 1}
@@ -119,9 +120,13 @@
 
 #define LOOKBACK_DETAIL_EMIT(...) LOOKBACK_DETAIL_EMIT_AFTER(0, 0, __VA_ARGS__)
 
-#define LOOKBACK_DETAIL_EMIT_WITH_ID(kind, level, text, ...)                                       \
-  LOOKBACK_DETAIL_EMIT_AFTER((uint64_t)(LOOKBACK_DETAIL_FIRST(__VA_ARGS__)), 8, kind, level, text, \
-                             LOOKBACK_DETAIL_PAIRS, __VA_ARGS__)
+#define LOOKBACK_DETAIL_EMIT_WITH_ID(kind, level, text, ...)                                   \
+  do {                                                                                         \
+    _Static_assert(LOOKBACK_DETAIL_IS_NARROW(LOOKBACK_DETAIL_FIRST(__VA_ARGS__)),              \
+                   "Lookback: the id of a span has at most 64 bits");                          \
+    LOOKBACK_DETAIL_EMIT_AFTER((uint64_t)(LOOKBACK_DETAIL_FIRST(__VA_ARGS__)), 8, kind, level, \
+                               text, LOOKBACK_DETAIL_PAIRS, __VA_ARGS__);                      \
+  } while (0)
 
 #define LOOKBACK_DETAIL_EMIT_PRINTF(level, text, ...)                                           \
   do {                                                                                          \
@@ -150,9 +155,13 @@ static LOOKBACK_DETAIL_INLINE void lookback_detail_end_span(
       __attribute__((cleanup(lookback_detail_end_span), unused)) = __extension__({           \
         LOOKBACK_DETAIL_SITE(LOOKBACK_DETAIL_SPAN_BEGIN, level, text, LOOKBACK_DETAIL_PAIRS, \
                              __VA_ARGS__);                                                   \
-        static struct lookback_v1_site lookback_end = {                                      \
-            &lookback_detail_unset,   text,  __FILE__, NULL, __LINE__,                       \
-            LOOKBACK_DETAIL_SPAN_END, level, 0};                                             \
+        static struct lookback_v1_site lookback_end = {&lookback_detail_unset,               \
+                                                       LOOKBACK_DETAIL_TEXT_AND_FILE text,   \
+                                                       NULL,                                 \
+                                                       LOOKBACK_DETAIL_LINE text,            \
+                                                       LOOKBACK_DETAIL_SPAN_END,             \
+                                                       level,                                \
+                                                       0};                                   \
         struct lookback_detail_span lookback_begun = {&lookback_end, 0};                     \
         LOOKBACK_DETAIL_LIST_SITE(lookback_site);                                            \
         if (lookback_detail_is_on(&lookback_site)) {                                         \
@@ -163,20 +172,52 @@ static LOOKBACK_DETAIL_INLINE void lookback_detail_end_span(
           if (lookback_written) lookback_begun.number = lookback_number;                     \
         }                                                                                    \
         lookback_begun;                                                                      \
-      })
+      }) LOOKBACK_DETAIL_NO_JUMP(n)
 
-static LOOKBACK_DETAIL_INLINE void lookback_detail_end_context(const volatile uint32_t* mark) {
-  lookback_v1_pop_context(*mark);
+static LOOKBACK_DETAIL_INLINE void lookback_detail_end_context(const volatile uint64_t* mark) {
+  lookback_v2_pop_context(*mark);
 }
 
 #define LOOKBACK_DETAIL_SCOPED_CONTEXT(n, text, value)                                \
-  const volatile uint32_t LOOKBACK_DETAIL_JOIN(lookback_context_, n)                  \
+  const volatile uint64_t LOOKBACK_DETAIL_JOIN(lookback_context_, n)                  \
       __attribute__((cleanup(lookback_detail_end_context), unused)) = __extension__({ \
         LOOKBACK_DETAIL_SITE(LOOKBACK_DETAIL_CONTEXT, LOOKBACK_LEVEL_INFO, text,      \
                              LOOKBACK_DETAIL_PAIRS, ~, "a context", value);           \
         LOOKBACK_DETAIL_DECLARE_PART(~, value, 1)                                     \
-        lookback_v1_push_context(&lookback_site, &lookback_part_1, 1);                \
-      })
+        lookback_v2_push_context(&lookback_site, &lookback_part_1, 1, 0);             \
+      }) LOOKBACK_DETAIL_NO_JUMP(n)
+
+static LOOKBACK_DETAIL_INLINE void lookback_detail_end_task(
+    struct lookback_task* const volatile* before) {
+  lookback_switch_task(*before);
+}
+
+#define LOOKBACK_DETAIL_TASK(n, task)                                          \
+  struct lookback_task* const volatile LOOKBACK_DETAIL_JOIN(lookback_task_, n) \
+      __attribute__((cleanup(lookback_detail_end_task), unused)) =             \
+          lookback_switch_task(task) LOOKBACK_DETAIL_NO_JUMP(n)
+
+/* The size of an array is negative for an id of over 64 bits. */
+#define LOOKBACK_DETAIL_ID(id) \
+  ((uint64_t)(id) + 0 * sizeof(char[LOOKBACK_DETAIL_IS_NARROW(id) ? 1 : -1]))
+
+static LOOKBACK_DETAIL_INLINE void lookback_detail_end_trace(
+    const volatile struct lookback_v2_trace* trace) {
+  lookback_v2_end_trace(trace->mark, trace->span);
+}
+
+#define LOOKBACK_DETAIL_TRACE(n, header)                                                    \
+  const volatile struct lookback_v2_trace LOOKBACK_DETAIL_JOIN(lookback_trace_, n)          \
+      __attribute__((cleanup(lookback_detail_end_trace), unused)) = __extension__({         \
+        enum { lookback_is_counter = 0 };                                                   \
+        LOOKBACK_DETAIL_DECLARE_TAG("a header", header, 1)                                  \
+        LOOKBACK_DETAIL_DECLARE_PART(~, header, 1)                                          \
+        _Static_assert(LOOKBACK_DETAIL_TAG_OF(1) == (int)LOOKBACK_TYPE_TEXT ||              \
+                           LOOKBACK_DETAIL_TAG_OF(1) == (int)LOOKBACK_TYPE_POINTER,         \
+                       "Lookback: a traceparent is text or NULL");                          \
+        lookback_v2_begin_trace(lookback_part_1.unit != 0 ? lookback_part_1.as.data : NULL, \
+                                lookback_part_1.size, 0);                                   \
+      }) LOOKBACK_DETAIL_NO_JUMP(n)
 
 #endif
 

@@ -3,9 +3,9 @@
 
 # shellcheck disable=SC2120  # further packages are optional
 install_build_packages() {
-  install_packages g++ cmake ninja-build libbabeltrace2-dev \
+  install_packages g++ cmake ninja-build libarchive-dev libbabeltrace2-dev \
     libcli11-dev libdw-dev libelf-dev libfmt-dev libxxhash-dev nlohmann-json3-dev \
-    libprotozero-dev libzydis-dev zlib1g-dev "$@"
+    libiberty-dev libprotozero-dev libtraceevent-dev libzstd-dev libzydis-dev zlib1g-dev "$@"
 }
 
 # shellcheck disable=SC2120  # further packages are optional
@@ -13,7 +13,8 @@ install_test_packages() {
   local packages=(libgtest-dev libgmock-dev librapidcheck-dev babeltrace2 spin clang valgrind gdb
     lttng-tools liblttng-ust-dev python3-barectf uftrace
     strace python3 qemu-user git make pkg-config protobuf-compiler golang-github-google-pprof-dev
-    dpkg-dev file groff-base zsh)
+    dpkg-dev musl-tools file groff-base zsh libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0
+    libsqlite3-dev zip zstd redis-tools systemtap-sdt-dev)
   # Ubuntu 22.04 ships the sanitizer runtimes with Clang itself.
   grep -qsx VERSION_CODENAME=jammy /etc/os-release || packages+=(libclang-rt-dev)
   packages+=("$(perf_package)")
@@ -60,12 +61,12 @@ missing_packages() {
   done
 }
 
-# Puts one conda-forge package in a folder of its own; with a third argument, "with-dependencies",
-# also what it needs. Fails where micromamba is not on the PATH.
+# Puts one conda-forge package (NAME or NAME=VERSION) in a folder of its own; with a third argument,
+# "with-dependencies", also what it needs. Fails where micromamba is not on the PATH.
 install_from_conda_forge() {
   local package=$1 prefix=$2 options=(--quiet --yes)
   [[ ${3:-} == with-dependencies ]] || options+=(--no-deps)
-  [[ -d $prefix/conda-meta && -n $(compgen -G "$prefix/conda-meta/$package-*.json") ]] && return
+  [[ -d $prefix/conda-meta && -n $(compgen -G "$prefix/conda-meta/${package/=/-}-*.json") ]] && return
   command -v micromamba >/dev/null || return
   echo "Installing $package from conda-forge into $prefix" >&2
   micromamba create "${options[@]}" --prefix "$prefix" \

@@ -1,8 +1,6 @@
 lookback_add_part(analysis
-  SOURCES flow.cpp profile.cpp span_scope.cpp tables.cpp
-  LINKS lookback_model fmt::fmt)
-
-lookback_add_part(answers
-  SOURCES group_key.cpp histogram.cpp stats.cpp
-    activity.cpp explanation.cpp lock_tracker.cpp span_path.cpp span_survey.cpp
-  LINKS lookback_model fmt::fmt)
+  SOURCES activity.cpp activity_account.cpp clocks.cpp comparison.cpp explanation.cpp finding.cpp
+    flow.cpp group_key.cpp highlights.cpp histogram.cpp inquiry.cpp last_state.cpp path_account.cpp
+    profile.cpp span_scope.cpp span_survey.cpp stats.cpp summary.cpp tables.cpp usage_split.cpp
+    verdict.cpp
+  LINKS lookback_state)

@@ -7,25 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "analysis/activity.hpp"
+#include "analysis/clocks.hpp"
+#include "analysis/comparison.hpp"
+#include "analysis/path_account.hpp"
 #include "analysis/span_survey.hpp"
+#include "stream/selection.hpp"
 
 namespace lookback::analysis {
-
-// The part of an activity that accounts for most of it, or for most of its excess over another.
-struct Finding {
-  State state = State::unknown;
-  Duration time{};                  // in that state
-  std::vector<std::string> path{};  // where most of it was spent
-  Duration time_in_path{};
-  bool by_page_faults = false;
-  std::optional<LockWait> wait{};
-};
-
-struct Link {
-  Activity activity;
-  Finding finding;
-};
 
 struct Explanation {
   SpanSurvey::Span span;
@@ -33,22 +21,41 @@ struct Explanation {
   std::optional<Activity> typical{};
   std::uint64_t count = 0;  // of finished spans of the name
   bool is_unusual = false;  // much longer than the typical one
-  Recorded recorded{};
 
-  // The span's own thread, then the holder of the lock that it waited for, then the holder of the
-  // lock that this one waited for, and so on. The last is the culprit.
-  std::vector<Link> chain{};
-  bool is_deadlock = false;  // the last waits for one before it
+  Chain chain{};
+  std::vector<Step> path{};
+  // These two only from explain().
+  std::optional<Comparison> comparison{};
+  std::vector<ClockOffset> clocks{};
 };
 
-// Gives all records from the start, with durations.
-using ReadAgain = std::function<std::unique_ptr<Source>()>;
+// Opens one process that may be a peer, as the source of that number. Null if it can't be read.
+using OpenPeer = std::function<std::unique_ptr<stream::Trace>(std::uint32_t source)>;
 
-// Reads once for the two spans, and once more for each holder.
-Explanation explain(const SpanSurvey& survey, const SpanSurvey::Span& span, const ReadAgain& read);
+struct Question {
+  std::string name;
+  bool wants_open = false;   // the longest that has not ended, in place of the slowest
+  std::string follow_key{};  // joins the spans that have the same value of it
+  // Asked only if the path leads out of the sources.
+  std::function<std::vector<OpenPeer>()> find_peers{};
+  bool reads_all = false;  // even of a trace that could be sampled
+};
 
-// The same in two steps, so that many spans share those readings. A question has no chain yet.
+struct Answer {
+  std::optional<Explanation> explanation;
+  std::vector<std::string> notes;  // without an explanation, the reason
+  stream::Remarks remarks;
+  std::vector<std::unique_ptr<stream::Trace>> peers;  // which the explanation points into
+};
+
+// Reads once to choose the spans, and once to keep what happened around them: see stream::Excerpts.
+// `sources` is how the user would name the trace in another command.
+Answer explain(const stream::Trace& trace, const stream::Selection& selection,
+               const Question& question, const std::string& sources);
+
+// The same in two steps, so that many spans share the readings. A question has no chain yet.
 Explanation question_about(const SpanSurvey& survey, const SpanSurvey::Span& span);
-void answer(std::vector<Explanation>& questions, const ReadAgain& read);
+void answer(std::vector<Explanation>& questions, const stream::Trace& trace,
+            const Recordings& recorded);
 
 }  // namespace lookback::analysis

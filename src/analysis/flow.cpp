@@ -5,61 +5,72 @@
 
 #include <lookback/value.hpp>
 
+#include "base/bytes.hpp"
+#include "base/durations.hpp"
+#include "base/units.hpp"
 #include "model/branches.hpp"
-#include "model/bytes.hpp"
-#include "model/durations.hpp"
+#include "model/builtin.hpp"
 #include "model/keys.hpp"
-#include "model/profiling.hpp"
+#include "state/intervals.hpp"
+
+#include <fmt/format.h>
 
 namespace lookback::analysis {
-namespace {
 
-// Only entries whose exits were skipped by longjmp, or are not selected, pile up so far.
-constexpr std::size_t kMaxOpenCalls = std::size_t{1} << 18;
-
-}  // namespace
-
-void Flow::add(const Record& record) {
-  const std::uint64_t thread = model::thread_key(record);
-  if (record.type->kind == Kind::branch) {
-    const auto [taken, is_new] =
-        branches_.try_emplace({record.stack, std::string(model::text_of(record.fields))});
-    if (is_new) taken->second.branch = branch_of(record);
-    ++taken->second.count;
-  } else if (record.type->kind == Kind::lost) {
-    // Exits may be among them, and so the callers are no longer known.
-    if (!model::is_from_kernel(record)) threads_.erase(thread);
-  } else if (model::is_call(*record.type)) {
-    Thread& calls = threads_[thread];
-    record.type->kind == Kind::begin ? enter(calls, record) : leave(calls, record);
-    if (calls.open.empty() || calls.open.size() > kMaxOpenCalls) threads_.erase(thread);
-  }
+Flow::Flow(const stream::Trace& trace, const stream::Selection& selection)
+    : matcher_(selection), range_(state::range_with_last(trace, selection)) {
+  remarks_ = tracker_.read(*trace.read({.range = {.until = range_.until}}));
+  stream::append(remarks_.warnings, matcher_.warnings());
 }
 
-void Flow::enter(Thread& thread, const Record& record) {
-  CallCount& count = spans_[record.type->name];
-  count.function = record.type->name;
+CallCount& Flow::count_for(const EventType& type) {
+  return spans_.try_emplace(type.name, CallCount{type.name}).first->second;
+}
+
+void Flow::on_begin(const Record& begin, std::uint64_t ordinal) {
+  if (model::role_of(begin) != model::Role::call) return;
+  const std::uint64_t thread = model::thread_key(begin);
+  const stream::SpanPath path = tracker_.spans().path_of(thread);
+  const auto caller = std::find_if(
+      path.rbegin() + 1, path.rend(),
+      [](const stream::OpenSpan& span) { return model::role_of(*span.type) == model::Role::call; });
+  open_[ordinal] = {caller != path.rend() ? &count_for(*caller->type) : nullptr,
+                    sums_[{thread, nullptr}], sums_[{thread, &count_for(*begin.type)}]};
+}
+
+void Flow::on_interval(const state::Interval& interval) {
+  const Record& record = *interval.record;
+  const bool is_selected = range_.is_reached_by(record) && matcher_.matches(record);
+  const model::Role role = model::role_of(record);
+  if (role == model::Role::call && interval.of != state::Interval::Of::span_end)
+    take_call(interval, is_selected);
+  if (!is_selected) return;
+  if (role == model::Role::loss) lost_ += loss_of(record).count;
+  if (role != model::Role::branch) return;
+  const auto [taken, is_new] =
+      branches_.try_emplace({record.stack, std::string(base::text_of(record.fields))});
+  if (is_new) taken->second.branch = branch_of(record);
+  ++taken->second.count;
+}
+
+void Flow::take_call(const state::Interval& interval, bool is_selected) {
+  const auto open = open_.extract(interval.ordinal);
+  if (!open || !is_selected) return;
+  const Record& record = *interval.record;
+  const Call& call = open.mapped();
+  CallCount& count = count_for(*record.type);
+  has_times_ = true;
   ++count.calls;
-  if (!thread.open.empty()) ++callers_[{thread.open.back().count, &count}];
-  thread.open.push_back({&count, record.span});
-  ++thread.depths[&count];
-}
-
-void Flow::leave(Thread& thread, const Record& record) {
-  const auto found = std::find_if(thread.open.rbegin(), thread.open.rend(), [&](const Open& open) {
-    return open.span == record.span && open.count->function == record.type->name;
-  });
-  if (found == thread.open.rend()) return;
-  const Open open = *found;
-  for (auto left = found - thread.open.rbegin(); left >= 0; --left) {
-    --thread.depths[thread.open.back().count];
-    thread.open.pop_back();
-  }
-  const Duration duration = record.duration.value_or(open.in_callees);
-  const auto add = [](Duration& sum, Duration more) { sum = model::plus(sum, more); };
-  add(open.count->self, std::max(duration - open.in_callees, Duration(0)));
-  if (thread.depths[open.count] == 0) add(open.count->total, duration);
-  if (!thread.open.empty()) add(thread.open.back().in_callees, duration);
+  if (call.caller != nullptr) ++callers_[{call.caller, &count}];
+  if (!record.duration) return;
+  const auto add_uncounted = [&](Duration& figure, const CallCount* function, Duration before) {
+    Duration& sum = sums_[{model::thread_key(record), function}];
+    const Duration more = std::max(*record.duration - (sum - before), Duration{});
+    figure = base::plus(figure, more);
+    sum = base::plus(sum, more);
+  };
+  add_uncounted(count.self, nullptr, call.all_before);
+  add_uncounted(count.total, &count, call.own_before);
 }
 
 std::vector<CallCount> Flow::calls() const {
@@ -73,7 +84,9 @@ std::vector<CallCount> Flow::calls() const {
   }
   std::vector<CallCount> rows;
   rows.reserve(counts.size());
-  for (const auto& [name, count] : counts) rows.push_back(count);
+  for (const auto& [name, count] : counts) {
+    if (count.calls != 0) rows.push_back(count);
+  }
   std::ranges::sort(rows, [](const CallCount& a, const CallCount& b) {
     return std::tie(b.calls, a.function) < std::tie(a.calls, b.function);
   });
@@ -98,6 +111,18 @@ std::vector<EdgeCount> Flow::edges() const {
   }
   std::ranges::stable_sort(rows, std::greater{}, &EdgeCount::count);
   return rows;
+}
+
+std::vector<std::string> caveats_of(const Flow& flow, const std::string& source) {
+  if (flow.is_empty()) {
+    return {
+        fmt::format("{} has nothing for the view 'calls', which comes from 'lookback record "
+                    "--functions' or '--branches'",
+                    source)};
+  }
+  if (flow.lost() == 0) return {};
+  return {fmt::format("{} lost {}, so its counts are too low", source,
+                      base::count_text(flow.lost(), "record"))};
 }
 
 }  // namespace lookback::analysis

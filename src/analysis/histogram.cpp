@@ -33,6 +33,27 @@ std::vector<Histogram::Bin> Histogram::bins() const {
   return bins;
 }
 
+void Histogram::add_early(Duration duration) {
+  exact_.push_back(duration);
+  if (count_ > kExactCount) leave_exact();
+}
+
+void Histogram::add(const Histogram& other) {
+  for (const Duration duration : other.exact_) add(duration);
+  if (other.octaves_.empty()) return;
+  leave_exact();
+  count_ += other.count_;
+  total_ += other.total_;
+  min_ = std::min(min_, other.min_);
+  max_ = std::max(max_, other.max_);
+  for (std::size_t at = 0; at < octaves_.size(); ++at) {
+    if (!other.octaves_[at]) continue;
+    if (!octaves_[at]) octaves_[at] = std::make_unique<Octave>();
+    for (std::size_t step = 0; step < kSteps; ++step)
+      (*octaves_[at])[step] += (*other.octaves_[at])[step];
+  }
+}
+
 void Histogram::leave_exact() {
   octaves_.resize(bucket_of(Duration::max()) / kSteps + 1);
   for (const Duration duration : exact_) count_in_bucket(duration);

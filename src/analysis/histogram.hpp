@@ -25,16 +25,15 @@ class Histogram {
   }
 
   // `duration` is not negative.
-  void add(Duration duration) {
+  [[gnu::always_inline]] void add(Duration duration) {
     min_ = std::min(min_, duration);
     max_ = std::max(max_, duration);
     total_ += static_cast<Total>(duration.count());
-    if (++count_ <= kExactCount) return exact_.push_back(duration);
-    if (!exact_.empty()) [[unlikely]] {
-      leave_exact();
-    }
+    if (++count_ <= kExactCount + 1) [[unlikely]]
+      return add_early(duration);
     count_in_bucket(duration);
   }
+  void add(const Histogram& other);
 
   [[nodiscard]] std::uint64_t count() const { return count_; }
 
@@ -61,7 +60,7 @@ class Histogram {
   static constexpr std::uint32_t kSteps = 1U << kStepBits;
   using Octave = std::array<std::uint64_t, kSteps>;
 
-  void count_in_bucket(Duration duration) {
+  [[gnu::always_inline]] void count_in_bucket(Duration duration) {
     const std::uint32_t bucket = bucket_of(duration);
     std::unique_ptr<Octave>& octave = octaves_[bucket / kSteps];
     if (!octave) [[unlikely]] {
@@ -69,6 +68,7 @@ class Histogram {
     }
     ++(*octave)[bucket % kSteps];
   }
+  void add_early(Duration duration);
   void leave_exact();
   // In rising order: each duration, or the middle of each bucket, with its count.
   [[nodiscard]] std::vector<std::pair<Duration, std::uint64_t>> counted_values() const;

@@ -1,46 +1,47 @@
+// Which threads are inside the spans that `--span` names.
 #pragma once
 
-#include <cstdint>
-#include <map>
+#include <optional>
 #include <string>
-#include <tuple>
 #include <unordered_map>
 #include <vector>
 
-#include <lookback/record.hpp>
+#include "state/tracker.hpp"
+#include "stream/period.hpp"
+#include "stream/selection.hpp"
 
 namespace lookback::analysis {
 
-// Knows which threads are inside a span of one name. A cross-thread span covers the thread that
-// began it.
+// A span with an id covers the threads that work on it, as its critical path has them, and all its
+// resumes.
 class SpanScope {
  public:
-  explicit SpanScope(std::string name) : name_(std::move(name)) {}
+  // A filter may name a span's duration or a field of its end, which is not known while the span
+  // runs. So with a filter, this reads the trace once to find the spans that it picks.
+  SpanScope(const stream::Trace& trace, std::string name, const std::string& filter, Time until);
 
-  // Takes every record, in time order.
-  void observe(const Record& record);
+  // As for a state::Observer.
+  void on_begin(const Record& begin, std::uint64_t ordinal);
 
-  [[nodiscard]] bool covers(const Record& record) const;
-  [[nodiscard]] std::uint64_t spans_seen() const { return spans_seen_; }
+  [[nodiscard]] bool covers(const Record& record, const state::Tracker& tracker) const;
+  [[nodiscard]] std::uint64_t spans_seen() const { return seen_; }
+  [[nodiscard]] std::uint64_t spans_picked() const { return picked_count_; }
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
-  struct Open {
-    const EventType* type;
-    std::uint64_t number;
-  };
-  struct Thread {
-    std::vector<Open> nested;  // of every name, since an end also closes what longjmp left
-    std::size_t inside = 0;
-  };
-
-  void observe_nested(const Record& record);
-  void observe_by_id(const Record& record);
-  void forget(const Record& lost);
+  [[nodiscard]] bool picks(const EventType& type, std::uint64_t ordinal) const;
+  [[nodiscard]] bool is_picked(std::uint64_t ordinal) const;
+  void find_work();
 
   std::string name_;
-  std::unordered_map<std::uint64_t, Thread> threads_;
-  std::map<std::tuple<std::uint32_t, std::uint64_t>, std::uint64_t> begun_on_;  // by pid and id
-  std::uint64_t spans_seen_ = 0;
+  std::optional<std::vector<bool>> picked_;  // by ordinal; without a filter, all are
+  std::vector<std::string> warnings_;
+  std::uint64_t seen_ = 0;
+  std::uint64_t picked_count_ = 0;
+  const stream::Trace& trace_;
+  Time until_;
+  // The work on the spans with an id, by thread. It is found when the first of them begins.
+  std::optional<std::unordered_map<std::uint64_t, stream::Periods>> work_;
 };
 
 }  // namespace lookback::analysis

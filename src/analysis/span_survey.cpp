@@ -4,47 +4,52 @@
 #include <utility>
 
 #include "analysis/histogram.hpp"
-#include "model/durations.hpp"
+#include "base/durations.hpp"
+#include "model/builtin.hpp"
 #include "model/keys.hpp"
-#include "model/profiling.hpp"
 
 namespace lookback::analysis {
 
-void SpanSurvey::observe(const Record& record) {
-  note_type(record);
-  Process& process = processes_[model::process_key(record)];
-  process.last = std::max(process.last, record.time);
-  if (record.type->kind == Kind::lost && !model::is_from_kernel(record)) {
-    process.lost_until = std::max({process.lost_until, record.time, loss_of(record).until});
-  }
-  if (!record.duration || record.type->name != name_) return;
+void Recordings::observe(const state::Interval& interval) {
+  const Record& record = *interval.record;
+  if (record.source != nullptr) clocks_.observe(interval);
+  const EventType& type = *record.type;
+  const std::size_t number = model::number_of(record.source);
+  if (number >= sources_.size()) sources_.resize(number + 1);
+  auto& [seen, recorded] = sources_[number];
+  if (type.index >= seen.size()) seen.resize(std::size_t{type.index} + 1);
+  if (seen[type.index]) return;
+  seen[type.index] = true;
+  if (type.pairing != Pairing::none) span_names_.insert(type.name);
+  const std::optional<model::Sample> sample = model::sample_of(record);
+  recorded.sched |= model::role_of(type) == model::Role::sched;
+  recorded.locks |= model::role_of(type) == model::Role::wait;
+  recorded.evidence |= model::is_from_profile_library(record) && type.kind != Kind::lost;
+  recorded.samples |= sample && sample->shows_cpu_use();
+}
+
+Recorded Recordings::in(const SourceLabel* source) const {
+  const std::size_t number = model::number_of(source);
+  return number < sources_.size() ? sources_[number].recorded : Recorded{};
+}
+
+void SpanSurvey::observe(const state::Interval& interval) {
+  const Record& record = *interval.record;
+  if (!is_about(record)) return;
+  latest_ = std::max(latest_.value_or(record.time), record.time);
+  if (!record.duration || interval.is_kept || interval.is_from_outline) return;
   ++count_;
   Bucket& bucket = buckets_[Histogram::bucket_of(*record.duration)];
   if (bucket.count++ == 0) bucket.first.assign(record);
 }
 
-void SpanSurvey::consider(const Record& selected) {
-  if (selected.type->pairing == Pairing::none || selected.type->name != name_) return;
-  if (selected.duration) {
-    if (slowest_ && slowest_->duration >= *selected.duration) return;
-    slowest_ = Span{model::KeptRecord(selected), *selected.duration};
-  } else if (selected.type->kind == Kind::begin) {
-    Process& process = processes_[model::process_key(selected)];
-    const bool is_first = !process.first_open || selected.time < process.first_open->time();
-    if (is_first && process.lost_until <= selected.time) process.first_open.emplace(selected);
-  }
-}
-
-// Only now is a process's last record known: it may be a later begin that is open too.
-std::optional<SpanSurvey::Span> SpanSurvey::longest_open() const {
-  std::optional<Span> longest;
-  for (const auto& [key, process] : processes_) {
-    if (!process.first_open) continue;
-    const Duration duration = model::between(process.first_open->time(), process.last);
-    if (!longest || duration > longest->duration)
-      longest = Span{*process.first_open, duration, true};
-  }
-  return longest;
+void SpanSurvey::consider(const state::Interval& selected) {
+  const bool is_open = selected.of == state::Interval::Of::open_span && !selected.ends_in_loss;
+  if (!is_about(*selected.record) || (!is_open && selected.of != state::Interval::Of::span)) return;
+  std::optional<Span>& longest = is_open ? longest_open_ : slowest_;
+  const Duration duration = base::between(selected.from, selected.until);
+  if (longest && longest->duration >= duration) return;
+  longest = Span{model::KeptRecord(*selected.record), duration, is_open, selected.is_kept};
 }
 
 std::optional<SpanSurvey::Span> SpanSurvey::typical() const {
@@ -54,37 +59,6 @@ std::optional<SpanSurvey::Span> SpanSurvey::typical() const {
     if (seen * 2 >= count_) return Span{bucket.first, bucket.first.duration()};
   }
   return std::nullopt;
-}
-
-std::set<std::string> SpanSurvey::names() const {
-  std::set<std::string> names;
-  for (const auto& types : types_) {
-    for (const EventType* type : types) {
-      if (type != nullptr && type->pairing != Pairing::none) names.insert(type->name);
-    }
-  }
-  return names;
-}
-
-Recorded SpanSurvey::recorded_in(const SourceLabel* source) const {
-  const auto found = recorded_.find(source);
-  return found != recorded_.end() ? found->second : Recorded{};
-}
-
-void SpanSurvey::note_type(const Record& record) {
-  const EventType& type = *record.type;
-  const std::size_t source = record.source != nullptr ? record.source->number : 0;
-  if (source >= types_.size()) types_.resize(source + 1);
-  std::vector<const EventType*>& seen = types_[source];
-  if (type.index >= seen.size()) seen.resize(std::size_t{type.index} + 1);
-  if (std::exchange(seen[type.index], &type) != nullptr) return;
-
-  Recorded& recorded = recorded_[record.source];
-  if (type.kind == Kind::sched) recorded.sched = true;
-  if (type.name == model::kLockName) recorded.locks = true;
-  if (type.kind != Kind::sample) return;
-  const std::string_view event = model::text_in(record, "on");
-  if (event == model::kCpuClock || event == "cycles") recorded.samples = true;
 }
 
 }  // namespace lookback::analysis

@@ -6,69 +6,93 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include <lookback/record.hpp>
 
+#include "analysis/clocks.hpp"
 #include "model/kept_record.hpp"
+#include "state/observer.hpp"
 
 namespace lookback::analysis {
 
-// Which of `record`'s tracers left anything in a source.
+// Which of `record`'s tracers, or whether the profile library, left anything in a source.
 struct Recorded {
   bool sched = false;
   bool locks = false;
   bool samples = false;
+  bool evidence = false;
 };
 
-// Takes the records of model::select_whole_spans(), with open begins only.
+// What kinds of records a trace has, and how the clocks of its sources differ.
+class Recordings {
+ public:
+  Recordings() = default;
+  explicit Recordings(const std::string& follow_key) : clocks_(follow_key) {}
+
+  void observe(const state::Interval& interval);
+
+  [[nodiscard]] const ClockSurvey& clocks() const { return clocks_; }
+  [[nodiscard]] Recordings without_clocks() const {
+    Recordings copy;
+    copy.sources_ = sources_;
+    return copy;
+  }
+  [[nodiscard]] Recorded in(const SourceLabel* source) const;
+  [[nodiscard]] const std::set<std::string>& span_names() const { return span_names_; }
+
+ private:
+  struct OfSource {
+    std::vector<bool> seen;  // by EventType::index
+    Recorded recorded;
+  };
+
+  std::vector<OfSource> sources_;
+  std::set<std::string> span_names_;
+  ClockSurvey clocks_;
+};
+
 class SpanSurvey {
  public:
   struct Span {
     model::KeptRecord record;
-    Duration duration{};  // of an open span, up to the last record of its process
+    Duration duration{};  // of an open span, as long as it is known to have lasted
     bool is_open = false;
+    bool is_kept = false;
   };
 
   explicit SpanSurvey(std::string name) : name_(std::move(name)) {}
 
-  // Every record, and then again if it is selected.
-  void observe(const Record& record);
-  void consider(const Record& selected);
+  [[nodiscard]] bool is_about(const Record& record) const {
+    return record.type->pairing != Pairing::none && record.type->name == name_;
+  }
+
+  // Every interval, and then again if it is selected.
+  void observe(const state::Interval& interval);
+  void consider(const state::Interval& selected);
 
   // Among the selected. An open span whose end may have been lost is never chosen.
   [[nodiscard]] const std::optional<Span>& slowest() const { return slowest_; }
-  [[nodiscard]] std::optional<Span> longest_open() const;
+  [[nodiscard]] const std::optional<Span>& longest_open() const { return longest_open_; }
 
-  // Among all of the name that have both ends. The typical one is within 0.8% of their median.
+  // Among all of the name that have both ends, except the kept outliers. The typical one is within
+  // 0.8% of their median.
   [[nodiscard]] std::uint64_t count() const { return count_; }
   [[nodiscard]] std::optional<Span> typical() const;
-
-  // Of every span seen.
-  [[nodiscard]] std::set<std::string> names() const;
-  [[nodiscard]] Recorded recorded_in(const SourceLabel* source) const;
+  [[nodiscard]] bool has_any_since(Time time) const { return latest_ && *latest_ >= time; }
 
  private:
   struct Bucket {
     std::uint64_t count = 0;
     model::KeptRecord first;
   };
-  struct Process {
-    Time last = Time::min();
-    Time lost_until = Time::min();
-    std::optional<model::KeptRecord> first_open{};
-  };
-
-  void note_type(const Record& record);
 
   std::string name_;
   std::optional<Span> slowest_;
+  std::optional<Span> longest_open_;
+  std::optional<Time> latest_;
   std::uint64_t count_ = 0;
-  std::map<std::uint32_t, Bucket> buckets_;               // by Histogram::bucket_of()
-  std::unordered_map<std::uint32_t, Process> processes_;  // by model::process_key()
-  std::vector<std::vector<const EventType*>> types_;      // by source and EventType::index
-  std::map<const SourceLabel*, Recorded> recorded_;
+  std::map<std::uint32_t, Bucket> buckets_;  // by Histogram::bucket_of()
 };
 
 }  // namespace lookback::analysis

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <map>
 
-#include "capture/control_file.hpp"
-#include "capture/finder.hpp"
-#include "capture/wording.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "buffer/control_file.hpp"
+#include "buffer/finder.hpp"
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "os/error.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -21,18 +21,18 @@ class Clean final : public Command {
   }
 
   int run() override {
-    capture::Buffers buffers;
+    buffer::Buffers buffers;
     for (const std::string& process : processes_) {
-      const capture::Buffers found =
-          capture::find_process(process, capture::Access::read, capture::Wanted::any);
-      if (std::ranges::any_of(found, &capture::Buffer::is_alive))
+      const buffer::Buffers found =
+          buffer::find_process(process, buffer::Access::read, buffer::Wanted::any);
+      if (std::ranges::any_of(found, &buffer::Buffer::is_alive))
         throw Error(fmt::format("process {} is still running", process));
       buffers.insert(buffers.end(), found.begin(), found.end());
     }
     for (const auto& buffer : buffers) remove_if_dead(*buffer);
     if (processes_.empty()) clean_folder();
-    say(fmt::format("removed {} ({})", capture::count_text(removed_, "buffer"),
-                    capture::size_text(bytes_)));
+    say(fmt::format("removed {} ({})", base::count_text(removed_, "buffer"),
+                    base::size_text(bytes_)));
     return kDone;
   }
 
@@ -40,28 +40,28 @@ class Clean final : public Command {
   // The buffers from before an exec belong to a process that may still be running.
   void clean_folder() {
     std::map<std::string, std::vector<std::filesystem::path>> by_process;
-    for (const auto& path : capture::buffer_files(capture::buffer_folder())) {
+    for (const auto& path : buffer::buffer_files(buffer::buffer_folder())) {
       const std::string name = path.filename();
       by_process[name.substr(0, name.rfind('-'))].push_back(path);
     }
     for (const auto& [process, paths] : by_process) {
-      capture::Buffers buffers;
+      buffer::Buffers buffers;
       try {
         for (const auto& path : paths) {
-          if (auto buffer = capture::open_found(path, capture::Access::read))
+          if (auto buffer = buffer::open_found(path, buffer::Access::read))
             buffers.push_back(std::move(buffer));
         }
       } catch (const Error& error) {
         say(fmt::format("{}; it is left alone", error.what()));
         continue;
       }
-      if (std::ranges::any_of(buffers, &capture::Buffer::is_alive)) continue;
+      if (std::ranges::any_of(buffers, &buffer::Buffer::is_alive)) continue;
       for (const auto& buffer : buffers) remove_if_dead(*buffer);
     }
   }
 
-  void remove_if_dead(const capture::Buffer& buffer) {
-    if (buffer.is_copy() || capture::ControlFile::parent_of(buffer)) {
+  void remove_if_dead(const buffer::Buffer& buffer) {
+    if (buffer.is_copy() || buffer::ControlFile::parent_of(buffer)) {
       if (processes_.empty()) return;
       return say(
           fmt::format("{} is left alone: {}", buffer.path().string(),
@@ -69,7 +69,7 @@ class Clean final : public Command {
     }
     struct stat status {};
     if (fstat(buffer.fd(), &status) != 0 || unlink(buffer.path().c_str()) != 0) {
-      if (errno != ENOENT) os::fail("can't remove " + buffer.path().string());
+      if (errno != ENOENT) base::fail("can't remove " + buffer.path().string());
       return;
     }
     ++removed_;

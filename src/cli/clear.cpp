@@ -1,6 +1,6 @@
-#include "capture/control.hpp"
-#include "capture/finder.hpp"
-#include "capture/history.hpp"
+#include "buffer/control.hpp"
+#include "buffer/finder.hpp"
+#include "buffer/history.hpp"
 #include "cli/options.hpp"
 
 namespace lookback::cli {
@@ -14,18 +14,18 @@ class Clear final : public Command {
   }
 
   int run() override {
-    const capture::Buffers buffers =
-        capture::find_process(process_, capture::Access::write, capture::Wanted::any);
+    const buffer::Buffers buffers =
+        buffer::find_process(process_, buffer::Access::write, buffer::Wanted::any);
     const std::string channel = channel_ ? required("a value for --channel", channel_) : "";
     (void)buffers.back()->channels_named(channel);
-    capture::History history(buffers);
+    buffer::History history(buffers);
     for (std::size_t index = 0; index < buffers.size(); ++index) {
-      std::vector<capture::LanePosition> positions =
-          history.end_positions(index, capture::AtUnfinished::pass);
-      std::erase_if(positions, [&](const capture::LanePosition& lane) {
+      std::vector<buffer::LanePosition> positions =
+          history.end_positions(index, buffer::AtUnfinished::pass);
+      std::erase_if(positions, [&](const buffer::LanePosition& lane) {
         return !channel.empty() && buffers[index]->channel_name(lane.channel) != channel;
       });
-      capture::Control(*buffers[index]).clear(positions);
+      buffer::Control(*buffers[index]).clear(positions);
     }
     return kDone;
   }

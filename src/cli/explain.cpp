@@ -1,10 +1,8 @@
-#include <fmt/format.h>
 
 #include "cli/console.hpp"
-#include "cli/explain_output.hpp"
 #include "cli/input.hpp"
-#include "cli/phrases.hpp"
-#include "filter/mistake.hpp"
+#include "output/explain_output.hpp"
+#include "reader/peers.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -15,53 +13,50 @@ class ExplainCommand final : public Command {
     input_.declare(parser, "SPAN_NAME", name_,
                    "The slowest selected span of this name is explained");
     parser.flag("--open", open_, "Explain the longest that has not ended, as in a hang");
+    parser.option("--follow", "KEY", follow_,
+                  "Also join spans that have the same value in this field or context");
+    parser.flag("--read-all", reads_all_,
+                "Compare it with every span of a large packed trace, and not with a sample");
     parser.flag("--json", json_, "One JSON object");
   }
 
   int run() override {
-    analysis::SpanSurvey survey(name_);
-    const auto records =
-        input_.whole_spans({.tap = [&survey](const Record& record) { survey.observe(record); }});
-    while (const Record* record = records->next()) survey.consider(*record);
-
-    const auto open = survey.longest_open();
-    const auto& span = open_ || !survey.slowest() ? open : survey.slowest();
-    if (!span) {
-      const int status = input_.conclude(*records);
-      say(why_none(survey));
-      return status == kDone ? kFailed : status;
+    if (follow_ && follow_->empty()) throw UsageError("--follow has an empty value");
+    const analysis::Question question{name_, open_, follow_.value_or(""),
+                                      [this] { return find_peers(); }, reads_all_};
+    const analysis::Answer answer =
+        analysis::explain(input_.trace(), input_.selection(), question, input_.as_arguments());
+    if (const auto& explanation = answer.explanation) {
+      write_out(json_ ? output::explanation_json(*explanation, answer.notes) + '\n'
+                      : output::explanation_text(*explanation, answer.notes));
+      return input_.conclude(answer.remarks);
     }
-    const analysis::Explanation explanation =
-        analysis::explain(survey, *span, [this] { return input_.everything(); });
-    std::vector<std::string> notes = caveats_of(explanation);
-    if (open && open->duration > span->duration) {
-      notes.push_back(fmt::format("Another {} had not ended after {}. --open explains that one.",
-                                  name_, brief(open->duration)));
-    }
-    write_out(json_ ? explanation_json(explanation, notes) : explanation_text(explanation, notes));
-    return input_.conclude(*records);
+    const int status = input_.conclude(answer.remarks);
+    for (const std::string& reason : answer.notes) say(reason);
+    return status == kDone ? kFailed : status;
   }
 
  private:
-  [[nodiscard]] std::string why_none(const analysis::SpanSurvey& survey) const {
-    const std::set<std::string> names = survey.names();
-    if (names.empty()) return fmt::format("there is no span named '{}', nor any other", name_);
-    if (!names.contains(name_)) {
-      return fmt::format(
-          "there is no span named '{}': the nearest name is '{}', and 'lookback stats {}' lists "
-          "them all",
-          name_, *filter::nearest(name_, names), input_.as_arguments());
+  [[nodiscard]] std::vector<analysis::OpenPeer> find_peers() const {
+    std::vector<analysis::OpenPeer> peers;
+    for (const std::string& path : reader::possible_peers(input_.names())) {
+      peers.emplace_back([path, pairs = input_.selection().pairs](
+                             std::uint32_t source) -> std::unique_ptr<stream::Trace> {
+        try {
+          return std::make_unique<reader::OpenedTrace>(path, source, pairs);
+        } catch (const Error&) {
+          return nullptr;  // its process has ended meanwhile
+        }
+      });
     }
-    if (open_) return fmt::format("no selected span named '{}' is known to be open", name_);
-    if (survey.count() == 0) {
-      return fmt::format("no span named '{}' has both its begin and its end here", name_);
-    }
-    return fmt::format("the selection leaves out every span named '{}'", name_);
+    return peers;
   }
 
   Input input_;
   std::string name_;
+  Option follow_;
   bool open_ = false;
+  bool reads_all_ = false;
   bool json_ = false;
 };
 

@@ -1,10 +1,21 @@
 #include "cli/input.hpp"
 
-#include "capture/finder.hpp"
-#include "capture/sources.hpp"
+#include <malloc.h>
+
+#include "base/descriptor.hpp"
+#include "base/escape.hpp"
+#include "buffer/finder.hpp"
 #include "cli/console.hpp"
 
 namespace lookback::cli {
+
+void prepare_to_read() {
+  base::allow_many_descriptors();
+  // Each packed block takes and frees a few megabytes, and faulting those in again each time would
+  // cost as much as decoding it.
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+}
 
 void Input::declare(Parser& parser) {
   parser.argument("SOURCE", first_, kSourceHelp);
@@ -18,27 +29,22 @@ void Input::declare(Parser& parser, const char* last_name, std::string& last,
   parser.argument(last_name, last, last_help);
 }
 
-std::unique_ptr<model::SelectedSource> Input::records() {
-  const model::Selection selection = capture::parse_selection(selection_.selection());
-  return model::select(everything(), selection);
+stream::Selection Input::selection() const {
+  return stream::parse_selection(selection_.selection());
 }
 
-std::unique_ptr<model::SelectedSource> Input::whole_spans(model::WholeSpans options) {
-  const model::Selection selection = capture::parse_selection(selection_.selection());
-  return model::select_whole_spans(everything(), selection, std::move(options));
+const reader::OpenedTrace& Input::trace(Progress progress) {
+  if (trace_) return *trace_;
+  prepare_to_read();
+  reader::OpenedTrace& trace = trace_.emplace(names(), selection().pairs);
+  if (progress == Progress::shown) trace.show_progress();
+  return trace;
 }
 
-std::unique_ptr<Source> Input::everything() {
-  if (!sources_) sources_.emplace(names());
-  return sources_->read(model::parse_pairs(selection_.pairs));
-}
-
-int Input::conclude(const model::SelectedSource& records) {
-  if (sources_) {
-    for (const std::string& note : sources_->notes()) say(note);
-  }
-  for (const std::string& warning : records.warnings()) say(warning);
-  return report_damage(records.damage());
+int Input::conclude(const stream::Remarks& remarks) {
+  for (const std::string& note : trace().notes()) say(note);
+  for (const std::string& warning : remarks.warnings) say(warning);
+  return report_damage(remarks.damage);
 }
 
 std::vector<std::string> Input::names() const {
@@ -47,18 +53,13 @@ std::vector<std::string> Input::names() const {
   return all;
 }
 
-const std::vector<std::string>& Input::hosts() {
-  if (!sources_) sources_.emplace(names());
-  return sources_->hosts();
-}
-
 std::string Input::as_arguments() const {
   std::string text;
   for (const std::string& name : names()) {
     if (!text.empty()) text += ' ';
-    text += capture::parse_pid(name) ? name : shell_word(name);
+    text += buffer::parse_pid(name) ? name : base::shell_word(name);
   }
-  for (const std::string& pair : selection_.pairs) text += " --pair " + shell_word(pair);
+  for (const std::string& pair : selection_.pairs) text += " --pair " + base::shell_word(pair);
   return text;
 }
 

@@ -6,13 +6,16 @@
 #include <string>
 #include <vector>
 
-#include "capture/source_set.hpp"
 #include "cli/options.hpp"
-#include "model/whole_spans.hpp"
+#include "reader/trace.hpp"
+#include "stream/selection.hpp"
 
 namespace lookback::cli {
 
-// What it gives lasts no longer than it does. Each call reads from the start.
+// Sets this process up for large sources.
+void prepare_to_read();
+
+// What it gives lasts no longer than it does.
 class Input {
  public:
   Input() = default;
@@ -24,18 +27,15 @@ class Input {
   // For a command whose last argument follows the sources.
   void declare(Parser& parser, const char* last_name, std::string& last, const char* last_help);
 
-  // Those that the selection picks.
-  std::unique_ptr<model::SelectedSource> records();
-  std::unique_ptr<model::SelectedSource> whole_spans(model::WholeSpans options = {});
-  // Whatever the selection.
-  std::unique_ptr<Source> everything();
+  [[nodiscard]] stream::Selection selection() const;
+  enum class Progress : std::uint8_t { shown, hidden };
+  // Opens the sources, after checking the selection.
+  const reader::OpenedTrace& trace(Progress progress = Progress::shown);
 
-  // After `records` was read to its end: says what is worth knowing, and gives the exit status.
-  int conclude(const model::SelectedSource& records);
+  // Says what is worth knowing after a reading, and gives the exit status.
+  int conclude(const stream::Remarks& remarks);
 
   [[nodiscard]] std::vector<std::string> names() const;
-  // The machine that each source is from, or empty.
-  const std::vector<std::string>& hosts();
   // The sources, as the arguments of another command.
   [[nodiscard]] std::string as_arguments() const;
 
@@ -43,7 +43,7 @@ class Input {
   std::string first_;
   std::vector<std::string> more_;
   SelectionOptions selection_;
-  std::optional<capture::SourceSet> sources_;
+  std::optional<reader::OpenedTrace> trace_;
 };
 
 }  // namespace lookback::cli

@@ -1,18 +1,23 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "capture/finder.hpp"
-#include "capture/inventory.hpp"
-#include "capture/wording.hpp"
+#include "base/json.hpp"
+#include "base/units.hpp"
+#include "buffer/finder.hpp"
+#include "buffer/inventory.hpp"
 #include "cli/console.hpp"
 #include "cli/options.hpp"
+#include "filter/compile.hpp"
+#include "output/table.hpp"
+#include "recorder/child.hpp"
+#include "sources/probes/inventory.hpp"
 #include "symbols/names.hpp"
 
 namespace lookback::cli {
 namespace {
 
-using capture::ChannelInfo;
-using capture::SiteInfo;
+using buffer::ChannelInfo;
+using buffer::SiteInfo;
 
 std::string kind_of(const EventType& type) {
   return std::string(type.pairing == Pairing::thread ? "span" : name_of(type.kind));
@@ -24,32 +29,39 @@ std::vector<std::string> keys_of(const EventType& type) {
   return keys;
 }
 
-std::string json_list(std::vector<std::string> items) {
-  for (std::string& item : items) item = json_string(item);
-  return fmt::format("[{}]", fmt::join(items, ","));
-}
-
 std::string channel_json(const ChannelInfo& channel) {
-  std::vector<std::string> losses;
-  for (const auto& [cause, count] : channel.losses)
-    losses.push_back(fmt::format("{}:{}", json_string(cause), count));
-  return fmt::format(
-      R"({{"type":"channel","name":{},"mode":"{}","lanes":"{}","size":{},"used":{},"sub_buffer_size":{},)"
-      R"("max_field":{},"records":{},"lost":{{{}}}}})"
-      "\n",
-      json_string(channel.name), channel.mode, channel.lanes, channel.size, channel.used,
-      channel.sub_buffer_size, channel.max_field, channel.records, fmt::join(losses, ","));
+  return base::json_object([&channel](base::JsonWriter& json) {
+    json.add("type", "channel")
+        .add("name", channel.name)
+        .add("mode", channel.mode)
+        .add("lanes", channel.lanes)
+        .add("size", channel.size)
+        .add("used", channel.used)
+        .add("sub_buffer_size", channel.sub_buffer_size)
+        .add("max_field", channel.max_field)
+        .add("records", channel.records);
+    json.key("lost").open();
+    for (const auto& [cause, count] : channel.losses) json.add(cause, count);
+    json.close();
+  });
 }
 
 std::string site_json(const SiteInfo& site) {
-  const EventType& type = *site.type;
-  return fmt::format(
-      R"({{"type":"site","name":{},"kind":"{}","level":"{}","file":{},"line":{},"enabled":{},"filtered":{},)"
-      R"("reached":{},"channel":{},"fields":{},"contexts":{},"format":{}}})"
-      "\n",
-      json_string(type.name), kind_of(type), name_of(type.level), json_string(type.file), type.line,
-      site.is_on, site.has_filter, site.was_reached, json_string(site.channel),
-      json_list(keys_of(type)), json_list(site.contexts), json_string(type.format));
+  return base::json_object([&site, &type = *site.type](base::JsonWriter& json) {
+    json.add("type", "site")
+        .add("name", type.name)
+        .add("kind", kind_of(type))
+        .add("level", name_of(type.level))
+        .add("file", type.file)
+        .add("line", type.line)
+        .add("enabled", site.is_on)
+        .add("filtered", site.has_filter)
+        .add("reached", site.was_reached)
+        .add("channel", site.channel)
+        .add("fields", keys_of(type))
+        .add("contexts", site.contexts)
+        .add("format", type.format);
+  });
 }
 
 std::string channel_table(const std::vector<ChannelInfo>& channels) {
@@ -58,14 +70,14 @@ std::string channel_table(const std::vector<ChannelInfo>& channels) {
   for (const ChannelInfo& channel : channels) {
     rows.push_back(
         {channel.name, channel.mode, channel.lanes,
-         channel.size != 0 ? capture::size_text(channel.size) : "0 (stopped)",
+         channel.size != 0 ? base::size_text(channel.size) : "0 (stopped)",
          fmt::format("{}%",
                      std::min<std::uint64_t>(
                          channel.used * 100 / std::max<std::uint64_t>(channel.size, 1), 100)),
-         capture::size_text(channel.max_field), capture::count_text(channel.records),
-         losses_text(channel.losses)});
+         base::size_text(channel.max_field), base::count_text(channel.records),
+         base::losses_text(channel.losses)});
   }
-  return table(rows);
+  return output::table(rows);
 }
 
 std::string site_table(const std::vector<SiteInfo>& sites) {
@@ -85,20 +97,49 @@ std::string site_table(const std::vector<SiteInfo>& sites) {
          type.file.empty() ? "" : fmt::format("{}:{}", symbols::base_name(type.file), type.line),
          fields});
   }
-  return table(rows);
+  return output::table(rows);
+}
+
+std::string probes_text(const std::vector<sources::Probeable>& probes, bool as_json) {
+  std::string lines;
+  std::vector<std::vector<std::string>> rows{{"OPTION", "FILE", "NAME"}};
+  for (const sources::Probeable& probe : probes) {
+    const bool is_usdt = probe.is == sources::Probeable::Is::usdt;
+    if (as_json) {
+      lines += base::json_object([&](base::JsonWriter& json) {
+                 json.add("type", is_usdt ? "usdt" : "function").add("name", probe.name);
+                 json.add("file", probe.file).add("arguments", probe.arguments);
+               }) +
+               '\n';
+      continue;
+    }
+    rows.push_back({is_usdt ? "--usdt" : "--probe", std::string(symbols::base_name(probe.file)),
+                    probe.arguments.empty()
+                        ? probe.name
+                        : fmt::format("{}({})", probe.name, fmt::join(probe.arguments, ", "))});
+  }
+  return as_json ? lines : output::table(rows);
 }
 
 class List final : public Command {
  public:
   void declare(Parser& parser) override {
     parser.argument("PID", process_, "A running or dead process, or its buffer file");
+    parser.arguments("GLOBS", globs_, "With --probes: only these, but in the libraries too");
+    parser.flag("--probes", probes_,
+                "Show what --probe and --usdt can reach, in any process, program or library");
     parser.option("--channel", "NAME", channel_, "Only this channel");
     parser.flag("--json", json_, "One JSON object a line");
   }
 
   int run() override {
-    capture::Buffers buffers =
-        capture::find_process(process_, capture::Access::read, capture::Wanted::any);
+    if (probes_) return list_probes();
+    if (!globs_.empty()) {
+      throw UsageError(fmt::format(
+          "'{}' is one argument too many: only 'list --probes' takes globs", globs_.front()));
+    }
+    buffer::Buffers buffers =
+        buffer::find_process(process_, buffer::Access::read, buffer::Wanted::any);
     const auto latest = buffers.back();
     std::erase_if(buffers,
                   [&](const auto& buffer) { return buffer != latest && !buffer->is_alive(); });
@@ -107,9 +148,9 @@ class List final : public Command {
     for (const auto& buffer : buffers) {
       if (channel_) (void)buffer->channels_named(*channel_);
       std::ranges::copy_if(
-          capture::count_channels(buffer), std::back_inserter(channels),
+          buffer::count_channels(buffer), std::back_inserter(channels),
           [&](const ChannelInfo& channel) { return !channel_ || channel.name == *channel_; });
-      std::ranges::copy_if(capture::sites_of(*buffer), std::back_inserter(sites),
+      std::ranges::copy_if(buffer::sites_of(*buffer), std::back_inserter(sites),
                            [&](const SiteInfo& site) {
                              return !site.is_context && (!channel_ || site.channel == *channel_);
                            });
@@ -119,8 +160,8 @@ class List final : public Command {
     });
     std::string text;
     if (json_) {
-      for (const ChannelInfo& channel : channels) text += channel_json(channel);
-      for (const SiteInfo& site : sites) text += site_json(site);
+      for (const ChannelInfo& channel : channels) text += channel_json(channel) + '\n';
+      for (const SiteInfo& site : sites) text += site_json(site) + '\n';
     } else {
       text = channel_table(channels) + '\n' + site_table(sites);
     }
@@ -133,7 +174,21 @@ class List final : public Command {
   }
 
  private:
+  [[nodiscard]] int list_probes() const {
+    sources::Target target{0, process_, false};
+    if (const auto pid = buffer::parse_pid(process_)) {
+      target = {static_cast<int>(*pid), std::nullopt, false};
+    } else if (std::error_code error; !std::filesystem::exists(process_, error)) {
+      target.program = recorder::find_program(process_);
+    }
+    if (!globs_.empty()) filter::check_globs(joined(globs_));
+    write_out(probes_text(sources::find_probeable(target, joined(globs_)), json_));
+    return kDone;
+  }
+
   std::string process_;
+  std::vector<std::string> globs_;
+  bool probes_ = false;
   Option channel_;
   bool json_ = false;
 };

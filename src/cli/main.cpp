@@ -2,17 +2,17 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "cli/signals.hpp"
 #include "cli/verbs.hpp"
-#include "export/output.hpp"
+#include "output/output.hpp"
+#include "recorder/signals.hpp"
 
 int main(int count, char** words) {
   using namespace lookback::cli;
-  turn_write_signals_into_errors();
+  lookback::recorder::turn_write_signals_into_errors();
   int failure_status = kFailed;
   try {
     return dispatch({words + 1, words + count}, failure_status);
-  } catch (const lookback::exporting::OutputClosed&) {
+  } catch (const lookback::output::OutputClosed&) {
     return kDone;
   } catch (const lookback::UsageError& error) {
     say(error.what());

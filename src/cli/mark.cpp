@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "capture/control.hpp"
-#include "capture/finder.hpp"
+#include "buffer/control.hpp"
+#include "buffer/finder.hpp"
 #include "cli/options.hpp"
 
 namespace lookback::cli {
@@ -19,9 +19,9 @@ class Mark final : public Command {
   int run() override {
     if (words_.empty()) throw UsageError("'mark' needs TEXT. See 'lookback mark --help'");
     const auto buffer =
-        capture::find_process(process_, capture::Access::write, capture::Wanted::running).front();
-    capture::Control(*buffer).mark(buffer->channels_named(channel_.value_or("default")).front(),
-                                   fmt::format("{}", fmt::join(words_, " ")));
+        buffer::find_process(process_, buffer::Access::write, buffer::Wanted::running).front();
+    buffer::Control(*buffer).mark(buffer->channels_named(channel_.value_or("default")).front(),
+                                  fmt::format("{}", fmt::join(words_, " ")));
     return kDone;
   }
 

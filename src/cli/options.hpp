@@ -1,44 +1,34 @@
-// Options that several commands share, and their values as people type them. Mistakes throw
-// UsageError.
+// Options that several commands share. Mistakes throw UsageError.
 #pragma once
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string_view>
 #include <vector>
 
 #include <lookback/reader.hpp>
 
-#include "capture/buffer.hpp"
 #include "cli/command.hpp"
 
 namespace lookback::cli {
 
-inline constexpr const char* kSourceHelp = "A trace folder, a pid, a buffer file or a core file";
+inline constexpr const char* kSourceHelp =
+    "A trace or its archive, a pid, a buffer file, a core file, a Chrome trace, or - for a pipe";
+inline constexpr const char* kPackHelp = "Write one compressed file with an index, not a folder";
 inline constexpr const char* kProcessHelp = "A running process, or its buffer file";
 
-std::uint64_t size_value(std::string_view option, std::string_view text);
+using base::choice_value;
+using base::count_value;
+using base::duration_value;
+using base::joined;
+using base::required;
+using base::size_value;
+
 // 0, or enough for a ring.
 std::uint64_t buffer_size_value(std::string_view option, std::string_view text);
-Duration duration_value(std::string_view option, std::string_view text);
-std::uint64_t count_value(std::string_view option, std::string_view text, std::uint64_t least = 0);
-// The place of `text` among `choices`, in any letter case.
-std::size_t choice_value(std::string_view option, std::string_view text,
-                         std::span<const std::string_view> choices);
-const std::string& required(std::string_view option, const Option& value);
 
-// The bytecode of a filter that call sites can run; empty if there is none.
-std::vector<std::byte> recording_filter(const Option& text);
-
-// A log's message is no field, but a reader can filter on it.
-enum class FilteredBy : std::uint8_t { site, reader };
-
-// Throws if the filter names a field that none of the sites that `globs` pick has. Returns whether
-// they pick any.
-bool check_against_sites(const capture::Buffers& buffers, std::string_view globs,
-                         const Option& channel, const std::vector<std::byte>& program,
-                         FilteredBy by = FilteredBy::site);
+// The globs of all --name options.
+std::string process_names_value(const std::vector<std::string>& lists);
 
 struct SelectionOptions {
   void declare(Parser& parser);
@@ -60,8 +50,5 @@ struct OutputOptions {
   bool json = false;
   Option colour;
 };
-
-// A repeated option as one comma-separated list.
-std::string joined(const std::vector<std::string>& lists);
 
 }  // namespace lookback::cli

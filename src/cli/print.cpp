@@ -1,6 +1,9 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "cli/input.hpp"
 #include "cli/options.hpp"
-#include "export/long_calls.hpp"
+#include "output/long_calls.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -17,13 +20,22 @@ class Print final : public Command {
   int run() override {
     std::unique_ptr<Sink> printer = output_.printer();
     if (min_call_) {
-      printer = std::make_unique<exporting::LongCalls>(duration_value("--min-call", *min_call_),
-                                                       std::move(printer));
+      printer = std::make_unique<output::LongCalls>(duration_value("--min-call", *min_call_),
+                                                    std::move(printer));
     }
-    const auto records = input_.records();
-    while (const Record* record = records->next()) printer->write(*record);
+    // A line of progress would spoil the records on a terminal, or a pager's screen.
+    struct stat output {};
+    const bool is_out_of_sight = ::fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
+    const stream::Selection selection = input_.selection();
+    const auto records =
+        stream::select(input_.trace(is_out_of_sight || selection.last ? Input::Progress::shown
+                                                                      : Input::Progress::hidden),
+                       selection);
+    for (stream::Batch batch; !(batch = records->next_batch()).empty();) {
+      for (const Record& record : batch) printer->write(record);
+    }
     printer->finish();
-    return input_.conclude(*records);
+    return input_.conclude(records->remarks());
   }
 
  private:

@@ -2,12 +2,16 @@
 
 #include <map>
 
-#include "capture/attachment.hpp"
-#include "capture/finder.hpp"
-#include "capture/inventory.hpp"
-#include "capture/wording.hpp"
+#include "base/json.hpp"
+#include "base/units.hpp"
+#include "buffer/attachment.hpp"
+#include "buffer/finder.hpp"
+#include "buffer/inventory.hpp"
+#include "buffer/present.hpp"
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "output/summary_output.hpp"
+#include "output/table.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -17,12 +21,14 @@ struct ProcessRow {
   std::string name;
   std::string state;
   bool is_running;
-  std::optional<unsigned> exit_status;
+  stream::Fate fate;
   std::optional<std::uint32_t> recorder;
   std::uint64_t size = 0;
   std::uint64_t used = 0;
   Duration idle{};
   std::string file{};
+  bool was_removed = false;
+  bool is_readable = true;
 };
 
 class Ps final : public Command {
@@ -34,11 +40,11 @@ class Ps final : public Command {
   }
 
   int run() override {
-    const auto folders = capture::folders_to_search();
+    const auto folders = buffer::folders_to_search();
     for (const auto& folder : folders) {
-      for (const auto& path : capture::buffer_files(folder)) {
+      for (const auto& path : buffer::buffer_files(folder)) {
         try {
-          if (const auto buffer = capture::open_found(path, capture::Access::read))
+          if (const auto buffer = buffer::open_found(path, buffer::Access::read))
             add(*buffer, buffer->identity().pid);
         } catch (const Error& error) {
           say(error.what());
@@ -46,13 +52,15 @@ class Ps final : public Command {
       }
     }
     if (all_) add_running_processes();
+    for (const auto& removed : buffer::removed_buffers(all_ ? decltype(folders){} : folders))
+      add_removed(removed);
     std::vector<ProcessRow> rows;
     for (const auto& [process, row] : rows_) rows.push_back(row);
     std::ranges::sort(rows, {}, [](const ProcessRow& row) {
       return std::tuple(!row.is_running, row.is_running ? Duration(0) : row.idle, row.pid);
     });
     if (json_) {
-      for (const ProcessRow& row : rows) write_out(as_json(row));
+      for (const ProcessRow& row : rows) write_out(as_json(row) + '\n');
     } else if (rows.empty()) {
       say(fmt::format("no process has a buffer in {}", folders.front().string()));
     } else {
@@ -63,13 +71,9 @@ class Ps final : public Command {
 
  private:
   void add_running_processes() {
-    std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
-      const auto pid =
-          static_cast<std::uint32_t>(std::strtoul(entry.path().filename().c_str(), nullptr, 10));
+    for (const std::uint32_t pid : buffer::running_pids()) {
       try {
-        for (const auto& buffer :
-             pid != 0 ? capture::mapped_buffers(pid, capture::Access::read) : capture::Buffers{})
+        for (const auto& buffer : buffer::mapped_buffers(pid, buffer::Access::read))
           add(*buffer, pid);
       } catch (const Error& error) {
         say(error.what());
@@ -77,15 +81,29 @@ class Ps final : public Command {
     }
   }
 
+  void add_removed(const buffer::RemovedBuffer& removed) {
+    if (removed.buffer) add(*removed.buffer, removed.pid);
+    ProcessRow& row = rows_[removed.buffer ? removed.buffer->identity().process : removed.pid];
+    if (!removed.buffer)
+      row = {
+          removed.pid, removed.process_name, "running", true, {.ending = stream::Ending::running},
+          {}};
+    if (!row.was_removed) row.state += ", file removed";
+    row.file = removed.path;
+    row.was_removed = true;
+    row.is_readable = removed.buffer != nullptr;
+  }
+
   // A process that has called exec has several buffers. The live or the latest one stands for it.
-  void add(const capture::Buffer& buffer, std::uint32_t pid) {
+  void add(const buffer::Buffer& buffer, std::uint32_t pid) {
+    const stream::Fate fate = buffer::fate_of(buffer);
     ProcessRow row{pid,
-                   buffer.process_name(),
-                   capture::state_of(buffer),
-                   buffer.is_alive(),
-                   buffer.exit_status(),
-                   capture::consumer_of(buffer)};
-    for (const capture::ChannelInfo& channel : capture::channels_of(buffer)) {
+                   fate.name,
+                   ending_text(fate),
+                   fate.ending == stream::Ending::running,
+                   fate,
+                   buffer::consumer_of(buffer)};
+    for (const buffer::ChannelInfo& channel : buffer::channels_of(buffer)) {
       row.size += channel.size;
       row.used += channel.used;
     }
@@ -93,6 +111,7 @@ class Ps final : public Command {
                         static_cast<std::uint64_t>(buffer.identity().epoch_offset.count());
     row.idle =
         std::max(ring::read_clock(CLOCK_REALTIME) - Duration(active & INT64_MAX), Duration(0));
+    row.idle += suspended_since(buffer.dating().suspends, buffer.header().active.load());
     row.file = buffer.path();
     const auto [place, is_new] = rows_.try_emplace(buffer.identity().process, row);
     if (row.is_running || (!place->second.is_running && row.idle < place->second.idle))
@@ -106,20 +125,26 @@ class Ps final : public Command {
       cells.push_back(
           {std::to_string(row.pid), row.name,
            row.recorder ? fmt::format("{}, recorded by {}", row.state, *row.recorder) : row.state,
-           capture::size_text(row.size), capture::size_text(row.used),
+           base::size_text(row.size), base::size_text(row.used),
            row.idle < std::chrono::seconds(2) ? "just now"
-                                              : capture::duration_text(row.idle) + " ago"});
+                                              : base::duration_text(row.idle) + " ago"});
+      if (!row.is_readable) std::fill(cells.back().end() - 3, cells.back().end(), "unknown");
     }
-    return table(cells);
+    return output::table(cells);
   }
 
   static std::string as_json(const ProcessRow& row) {
-    const auto number = [](const auto& value) { return value ? std::to_string(*value) : "null"; };
-    return fmt::format(
-        R"({{"pid":{},"name":{},"state":"{}","exit_status":{},"recorder":{},"size":{},"used":{},"file":{}}})"
-        "\n",
-        row.pid, json_string(row.name), row.is_running ? "running" : "dead",
-        number(row.exit_status), number(row.recorder), row.size, row.used, json_string(row.file));
+    return base::json_object([&row](base::JsonWriter& json) {
+      json.add("pid", row.pid)
+          .add("name", row.name)
+          .add("state", row.is_running ? "running" : "dead");
+      output::add_ending(json, row.fate);
+      json.add("recorder", row.recorder)
+          .add("size", row.is_readable ? std::optional(row.size) : std::nullopt)
+          .add("used", row.is_readable ? std::optional(row.used) : std::nullopt)
+          .add("file", row.file)
+          .add("file_removed", row.was_removed);
+    });
   }
 
   bool all_ = false;

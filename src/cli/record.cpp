@@ -1,46 +1,15 @@
+#include "recorder/record.hpp"
+
 #include <fmt/format.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 
-#include <list>
-#include <thread>
-
-#include "capture/finder.hpp"
-#include "capture/memory.hpp"
-#include "capture/recorder.hpp"
-#include "capture/temporary_settings.hpp"
-#include "cli/child.hpp"
 #include "cli/console.hpp"
 #include "cli/options.hpp"
-#include "cli/record_output.hpp"
-#include "cli/record_tracers.hpp"
-#include "cli/signals.hpp"
-#include "filter/compile.hpp"
-#include "ring/files.hpp"
+#include "cli/source_options.hpp"
+#include "filter/quantity.hpp"
 #include "settings/channel_list.hpp"
 
 namespace lookback::cli {
 namespace {
-
-using namespace std::chrono_literals;
-
-constexpr int kRecordFailed = 125;
-// How long a command gets to end after Ctrl-C, before its trace is finished without it.
-constexpr Duration kGrace = 5s;
-
-// Each process that is being recorded takes a descriptor.
-void allow_many_descriptors() {
-  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-  }
-}
-
-std::uint32_t pid_to_trace(std::string_view process) {
-  if (const auto pid = capture::parse_pid(process)) return *pid;
-  throw UsageError(
-      fmt::format("--pid: --sample, --sched and --branches need a pid, not '{}'", process));
-}
 
 class RecordCommand final : public Command {
  public:
@@ -48,21 +17,27 @@ class RecordCommand final : public Command {
     parser.command_line(command_, "Run this, and record it and all its descendants");
     parser.repeated_option("-p,--pid", "PID[,PID]", pids_, "Attach to running processes instead");
     parser.option("--duration", "T", duration_, "With --pid: stop after this long");
-    output_options_.declare(parser);
+    parser.option("-o,--output", "DIR", folder_, "The trace folder to write (lookback-DATE-TIME)");
+    parser.flag("--force", options_.trace.force, "Replace a trace that is in the folder");
+    parser.flag("--pack", options_.trace.is_packed, kPackHelp);
+    parser.option("--rotate", "SIZE|T", rotate_,
+                  "Start a new piece after this much, such as 100M or 10min");
+    parser.repeated_option("--keep", "N|SIZE|T", keep_,
+                           "Keep only the newest pieces: a number of them, or such as 10G or 7d");
     parser.option("--mode", "MODE", mode_,
                   "When a ring is full: block (for a command), discard (for --pid) or overwrite");
     parser.option("--size", "SIZE", size_, "The size of each process's default channel");
     parser.repeated_option("--enable", "GLOBS", enable_, "Switch sites on, or off with - in front");
-    parser.option("--filter", "EXPR", filter_, "Record only when this holds");
+    parser.option("--filter", "EXPR", options_.filter, "Record only when this holds");
     parser.repeated_option("--context", "LIST", contexts_,
                            "Add cpu, thread, errno, caller, stack or cpu_time");
-    parser.option("--channels", "TEXT", channels_,
+    parser.option("--channels", "TEXT", options_.channels,
                   "For a command: its channels, as in LOOKBACK_CHANNELS");
-    tracers_.declare(parser);
+    sources_.declare(parser);
   }
 
   [[nodiscard]] int failure_status() const override {
-    return pids_.empty() ? kRecordFailed : kFailed;
+    return !attaches() ? recorder::kRecordFailed : kFailed;
   }
 
   int run() override {
@@ -72,178 +47,103 @@ class RecordCommand final : public Command {
         })) {
       std::ranges::move(std::exchange(command_, {}), std::back_inserter(pids_));
     }
-    if (command_.empty() == pids_.empty())
+    if (command_.empty() != attaches())
       throw UsageError(
-          "'record' needs either a command after -- or --pid. See 'lookback record --help'");
-    if (duration_ && pids_.empty())
+          "'record' needs either a command after -- or --pid, or else --name. See 'lookback record "
+          "--help'");
+    if (duration_ && !attaches())
       throw UsageError(
           "--duration goes with --pid; for a command, use 'record -- timeout T COMMAND'");
-    if (channels_ && command_.empty())
+    if (options_.channels && command_.empty())
       throw UsageError(
           "--channels goes with a command: a running process already has its channels");
-    const auto mode = settings::parse_mode(mode_.value_or(pids_.empty() ? "block" : "discard"));
-    if (!mode)
-      throw UsageError(fmt::format("--mode: '{}' is not block, discard or overwrite", *mode_));
-    if (size_ && buffer_size_value("--size", *size_) == 0)
-      throw UsageError("--size: a size of 0 would record nothing");
-    (void)output_options_.rotation();
-    tracers_.check(!command_.empty());
-    program_ = recording_filter(filter_);
+    convert_options();
+    recorder::ActiveSources sources = sources_.take_sources(!command_.empty());
+    if (command_.empty()) {
+      recorder::record_processes(
+          sources_.processes(joined(pids_)),
+          duration_ ? duration_value("--duration", *duration_) : Duration::max(), options_,
+          std::move(sources));
+      return kDone;
+    }
     try {
-      return pids_.empty() ? run_command(*mode) : attach(*mode);
-    } catch (const LaunchError& error) {
+      return recorder::record_command(command_, options_, std::move(sources));
+    } catch (const recorder::LaunchError& error) {
       say(error.what());
       return error.status();
     }
   }
 
  private:
-  [[nodiscard]] capture::RuleList rules() const {
-    capture::RuleList rules;
-    if (const std::string globs = joined(enable_); !enable_.empty()) {
-      filter::check_globs(globs);
-      rules.add({settings::Action::toggle, globs});
-    }
-    if (filter_) rules.add({settings::Action::filter, "*", settings::kAnyChannel, 0, program_});
-    tracers_.add_rules(rules);
-    rules.add_contexts(joined(contexts_));
-    return rules;
+  [[nodiscard]] bool attaches() const { return !pids_.empty() || sources_.has_names(); }
+
+  void convert_options() {
+    const auto mode = settings::parse_mode(mode_.value_or(attaches() ? "discard" : "block"));
+    if (!mode)
+      throw UsageError(fmt::format("--mode: '{}' is not block, discard or overwrite", *mode_));
+    options_.mode = *mode;
+    if (size_) options_.size = buffer_size_value("--size", *size_);
+    if (options_.size == 0U) throw UsageError("--size: a size of 0 would record nothing");
+    if (!enable_.empty()) options_.enable = joined(enable_);
+    options_.contexts = joined(contexts_);
+    if (folder_) options_.trace.folder = required("a value for -o", folder_);
+    if (options_.trace.is_packed && folder_ == "-" && !attaches())
+      throw UsageError("-o -: the command's own output would go into the trace. Name a file");
+    if (!rotate_ && keep_.empty()) return;
+    if (options_.trace.is_packed)
+      throw UsageError("--pack writes one file, so neither --rotate nor --keep goes with it");
+    ctf::Rotation& rotation = options_.trace.rotation.emplace();
+    if (rotate_) convert_rotate(*rotate_, rotation);
+    for (const std::string& limit : keep_) convert_keep(limit, rotation);
+    if (!rotation.size && !rotation.period) throw UsageError("--keep with a number needs --rotate");
   }
 
-  // The variables that set a command's sizes and channels.
-  [[nodiscard]] std::vector<std::string> geometry() const {
-    std::vector<std::string> variables;
-    settings::ChannelList channels{};
-    if (ring::Packer unused; channels_) {
-      if (const auto problem = channels.parse(*channels_, unused))
-        throw UsageError(fmt::format("--channels: '{}' {}", problem->item, problem->cause));
-      variables.push_back("LOOKBACK_CHANNELS=" + *channels_);
-    }
-    if (size_) channels[0].size = size_value("--size", *size_);
-    if (channels[0].size != 0)
-      variables.push_back(fmt::format("LOOKBACK_SIZE={}", channels[0].size));
-    std::uint64_t total = 0;
-    for (const ring::ChannelShape& shape : channels.shapes()) total += shape.size;
-    capture::check_room(capture::buffer_folder(), total);
-    return variables;
-  }
-
-  int run_command(ring::Mode mode) {
-    const capture::RuleList wanted = rules();
-    std::vector<std::string> variables = geometry();
-    tracers_.add_variables(variables);
-    find_program(command_.front());
-    std::optional<capture::Recorder> recorder(std::in_place, mode);
-    const std::filesystem::path control = recorder->await_births(wanted.bytes());
-    variables.push_back(fmt::format("{}={}", ring::kControlVariable, control.string()));
-    variables.push_back("LOOKBACK_DIR=" + control.parent_path().string());
-    // A daemon's parent exits, and the daemon becomes ours to wait for.
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    catch_stop_signals();
-    std::optional<WakeOnSignals> waking(std::in_place, *recorder);
-    Child child(command_, variables, tracers_.has_branches());
-    allow_many_descriptors();
-    RecordOutput output(output_options_, tracers_);
-    tracers_.release(child, *recorder);
-    try {
-      follow(child, *recorder, output);
-      output.finish(*recorder);
-    } catch (const Error& error) {
-      waking.reset();
-      recorder.reset();
-      say(fmt::format("{}. The trace ends there, and the command goes on unrecorded",
-                      error.what()));
-      while (!child.status(false) && !stop_request()) std::this_thread::sleep_for(10ms);
-      if (const auto stop = stop_request(); stop && !stop->is_from_terminal)
-        child.send(stop->signal);
-      return kRecordFailed;
-    }
-    if (const auto status = child.status(false)) return *status;
-    say(fmt::format("the command is still running, as pid {}", child.pid()));
-    return 128 + stop_request()->signal;
-  }
-
-  static void follow(Child& child, capture::Recorder& recorder, RecordOutput& output) {
-    std::optional<Duration> stopped_at;
-    std::optional<Duration> ended_at;
-    while (child.reap_all()) {
-      if (const auto stop = stop_request()) {
-        if (!stopped_at && !stop->is_from_terminal) child.send(stop->signal);
-        stopped_at = stopped_at.value_or(output.elapsed());
-        if (stop->count > 1 ||
-            output.elapsed() - *stopped_at > (child.status(false) ? 200ms : kGrace))
-          return;
-      }
-      if (child.status(false)) ended_at = ended_at.value_or(output.elapsed());
-      if (ended_at && output.elapsed() - *ended_at > 2s) {
-        say("the command has ended, but some of its descendants have not. Ctrl-C finishes the "
-            "trace now");
-        ended_at = Duration::max();
-      }
-      recorder.step(output.sink());
-      output.update_progress();
+  // Only whole pieces are removed, so a limit in bytes or in time needs pieces well below it.
+  static void convert_keep(const std::string& text, ctf::Rotation& rotation) {
+    constexpr int kPieces = 10;
+    const auto size = filter::parse_size(text);
+    if (std::ranges::none_of(text, filter::is_letter)) {
+      rotation.keep = count_value("--keep", text, 1);
+    } else if (size && *size >= kPieces * ring::kKiB) {
+      rotation.keep_size = size;
+      rotation.size = rotation.size.value_or(*size / kPieces);
+    } else if (filter::parse_duration_ns(text).value_or(0) >= 10'000'000) {
+      const Duration age = duration_value("--keep", text);
+      rotation.keep_age = age;
+      rotation.period = rotation.period.value_or(age / kPieces);
+    } else {
+      throw UsageError(fmt::format(
+          "--keep: '{}' is not a number of pieces, a size from 10k up, such as 10G, or a duration "
+          "from 10ms up, such as 7d",
+          text));
     }
   }
 
-  int attach(ring::Mode mode) {
-    const capture::RuleList wanted = rules();
-    const Duration duration =
-        duration_ ? duration_value("--duration", *duration_) : Duration::max();
-    allow_many_descriptors();
-    catch_stop_signals();
-    capture::Recorder recorder(mode);
-    capture::Buffers running;
-    std::vector<int> traced;
-    const std::string pids = joined(pids_);
-    for (std::string_view rest = pids; !rest.empty(); filter::take(rest, ',')) {
-      const std::string_view name =
-          filter::trim(filter::take_while(rest, [](char c) { return c != ','; }));
-      // After --pid a number can only be a pid.
-      const std::string process =
-          (std::ranges::all_of(name, filter::is_digit) ? "pid:" : "") + std::string(name);
-      if (tracers_.needs_no_buffer()) {
-        const std::uint32_t pid = pid_to_trace(process);
-        traced.push_back(static_cast<int>(pid));
-        // The kernel's tracers need no buffer.
-        if (capture::mapped_buffers(pid, capture::Access::read).empty()) continue;
-      }
-      const capture::Buffers buffers =
-          capture::find_process(process, capture::Access::write, capture::Wanted::running);
-      if (recorder.attach(buffers)) running.insert(running.end(), buffers.begin(), buffers.end());
+  static void convert_rotate(const std::string& text, ctf::Rotation& rotation) {
+    if (const auto size = filter::parse_size(text); size && *size >= ring::kKiB) {
+      rotation.size = size;
+    } else if (filter::parse_duration_ns(text).value_or(0) >= 1'000'000) {
+      rotation.period = duration_value("--rotate", text);
+    } else {
+      throw UsageError(
+          fmt::format("--rotate: '{}' is neither a size from 1k up, such as 100M, nor a duration "
+                      "from 1ms up, such as 10min",
+                      text));
     }
-    if (running.empty() && traced.empty()) throw UsageError("--pid has an empty value");
-    if (!running.empty()) check_against_sites(running, "*", std::nullopt, program_);
-    tracers_.attach(traced, recorder);
-    std::list<capture::TemporarySettings> settings;
-    for (const auto& buffer : running) {
-      settings.emplace_back(buffer, wanted,
-                            size_ ? std::optional(size_value("--size", *size_)) : std::nullopt);
-    }
-    RecordOutput output(output_options_, tracers_);
-    const WakeOnSignals waking(recorder);
-    recorder.step(output.sink(), 0s);
-    say(fmt::format("recording to {}; Ctrl-C stops", output.folder().string()));
-    while ((recorder.has_live_process() || tracers_.has_live_process()) && !stop_request() &&
-           output.elapsed() < duration) {
-      recorder.step(output.sink(), duration - output.elapsed());
-      output.update_progress();
-    }
-    output.finish(recorder);
-    return kDone;
   }
 
   std::vector<std::string> command_;
   std::vector<std::string> pids_;
   Option duration_;
-  RecordOutputOptions output_options_;
+  Option folder_;
+  Option rotate_;
+  std::vector<std::string> keep_;
   Option mode_;
   Option size_;
   std::vector<std::string> enable_;
-  Option filter_;
   std::vector<std::string> contexts_;
-  Option channels_;
-  RecordTracers tracers_;
-  std::vector<std::byte> program_;
+  recorder::RecordOptions options_;
+  SourceOptions sources_;
 };
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "capture/control.hpp"
-#include "capture/finder.hpp"
-#include "capture/wording.hpp"
+#include "base/units.hpp"
+#include "buffer/control.hpp"
+#include "buffer/finder.hpp"
 #include "cli/console.hpp"
 #include "cli/options.hpp"
 
@@ -30,14 +30,14 @@ class Resize final : public Command {
             : buffer_size_value("SIZE", fmt::format("{}", fmt::join(size_words_, " ")));
     const std::uint64_t max_field = max_field_ ? size_value("--max-field", *max_field_) : 0;
     for (const auto& buffer :
-         capture::find_process(process_, capture::Access::write, capture::Wanted::running)) {
+         buffer::find_process(process_, buffer::Access::write, buffer::Wanted::running)) {
       const std::uint32_t channel = buffer->channels_named(channel_.value_or("default")).front();
-      capture::Control control(*buffer);
+      buffer::Control control(*buffer);
       if (max_field_) control.check_max_field(channel, max_field);
       if (!size_words_.empty()) {
         const std::uint64_t result = control.resize(channel, size);
         say(fmt::format("channel '{}' {}", buffer->channel_name(channel),
-                        result != 0 ? "now has " + capture::size_text(result)
+                        result != 0 ? "now has " + base::size_text(result)
                                     : "is stopped until it gets a size again"));
       }
       if (max_field_) control.set_max_field(channel, max_field);

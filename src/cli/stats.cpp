@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "capture/wording.hpp"
 #include "cli/console.hpp"
 #include "cli/input.hpp"
-#include "cli/stats_output.hpp"
+#include "output/stats_output.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -26,31 +25,16 @@ class StatsCommand final : public Command {
     const analysis::StatsOptions options{
         .by = by_.value_or(""), .slowest = slowest_ ? count_value("--slowest", *slowest_) : 3};
     const std::size_t top = top_ ? count_value("--top", *top_, 1) : 10;
-    const auto records = input_.whole_spans();
-    const analysis::Stats stats = analysis::collect_stats(*records, options);
-    write_out(json_ ? stats_json(stats, options) : stats_text(stats, options, top));
-    if (by_) say_how_grouping_went(stats, *by_);
-    return input_.conclude(*records);
+    stream::Remarks remarks;
+    const analysis::Stats stats =
+        analysis::collect_stats(input_.trace(), input_.selection(), options, remarks);
+    write_out(json_ ? output::stats_json(stats, options) + '\n'
+                    : output::stats_text(stats, options, top));
+    stream::append(remarks.warnings, analysis::caveats_of(stats, options.by));
+    return input_.conclude(remarks);
   }
 
  private:
-  static void say_how_grouping_went(const analysis::Stats& stats, const std::string& key) {
-    std::size_t groups = 0;
-    bool overflowed = false;
-    for (const auto& [title, name] : stats.names) {
-      groups += name.groups.size();
-      overflowed = overflowed || name.other_groups;
-    }
-    if (groups == 0 && stats.records != 0) {
-      say(fmt::format("--by: no record has a field or a context named '{}'", key));
-    } else if (overflowed) {
-      say(
-          fmt::format("--by: '{}' makes more than {} groups, so later values are counted together. "
-                      "--events or --filter leaves room for those that matter",
-                      key, capture::count_text(analysis::kMaxGroups)));
-    }
-  }
-
   Input input_;
   Option by_;
   Option top_;

@@ -1,13 +1,17 @@
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include "cli/console.hpp"
 #include "cli/options.hpp"
-#include "cli/signals.hpp"
-#include "export/json.hpp"
+#include "output/json.hpp"
+#include "reader/streams.hpp"
+#include "recorder/signals.hpp"
 
 namespace lookback::cli {
 namespace {
+
+constexpr std::uint64_t kManyLines = 10'000;
 
 // A quiet process gives no write that would fail.
 bool output_is_closed() {
@@ -27,23 +31,30 @@ class Tail final : public Command {
 
   int run() override {
     const std::unique_ptr<Sink> printer = output_.printer();
-    auto* const json = dynamic_cast<exporting::JsonPrinter*>(printer.get());
-    Reader reader = Reader::follow(process_, selection_.selection(),
-                                   from_ ? required("a value for --from", from_) : "");
-    catch_stop_signals();
-    while (!reader.at_end() && !stop_request()) {
-      const Record* record = reader.next(Duration(0));
+    auto* const json = dynamic_cast<output::JsonPrinter*>(printer.get());
+    const auto stream =
+        reader::open_live_stream(process_, selection_.selection(),
+                                 from_ ? required("a value for --from", from_) : "", nullptr);
+    recorder::catch_stop_signals();
+    const recorder::StopDeadline deadline;
+    buffer::Cursor::Letters letters;
+    std::uint64_t lines = 0;
+    while (!stream->at_end() && !recorder::is_asked_to_stop()) {
+      const Record* record = stream->next(Duration(0));
       if (record == nullptr) {
         printer->flush();
         if (output_is_closed()) return kDone;
-        record = reader.next(std::chrono::milliseconds(100));
+        record = stream->next(std::chrono::milliseconds(100));
       }
-      if (record != nullptr)
-        json != nullptr ? json->write(*record, reader.cursor()) : printer->write(*record);
+      if (record == nullptr) continue;
+      json != nullptr ? json->write(*record, stream->cursor().text(letters))
+                      : printer->write(*record);
+      // A busy pipe is twice as fast if its reader wakes less often. Other outputs refuse this.
+      if (++lines == kManyLines) ::fcntl(STDOUT_FILENO, F_SETPIPE_SZ, 1 << 20);
     }
     printer->finish();
-    for (const std::string& warning : reader.warnings()) say(warning);
-    return report_damage(reader.damage());
+    for (const std::string& warning : stream->warnings()) say(warning);
+    return report_damage(stream->damage());
   }
 
  private:

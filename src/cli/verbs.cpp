@@ -4,11 +4,13 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <filesystem>
 
 #include <lookback/record.hpp>
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "filter/text.hpp"
 
 namespace lookback::cli {
 namespace {
@@ -21,6 +23,10 @@ struct Verb {
 };
 
 constexpr Verb kVerbs[] = {
+    {"run", "Start a program so that it records why it is slow", "run -- ./server --port 80",
+     run_command},
+    {"summary", "Say how a process ended, what its threads wait for, and what was slow",
+     "summary 4121", summary_command},
     {"record", "Stream a command, or running processes, to a trace",
      "record -o trace -- ./server --port 80", record_command},
     {"snapshot", "Save a source as a trace", "snapshot 4121 -o trace --since=-10s",
@@ -28,6 +34,8 @@ constexpr Verb kVerbs[] = {
     {"watch", "Save the time around each record that matches",
      "watch 4121 -o slow --events job --filter 'duration > 10ms' --before 1s --after 1s",
      watch_command},
+    {"archive", "Keep days of history on disk, of present and future processes",
+     "archive -o ~/history --max-size 10G --max-age 7d", archive_command},
     {"print", "Show a source's records in time order", "print 4121 --events 'db.*' --last 20",
      print_command},
     {"tail", "Show a process's history, then follow it",
@@ -96,8 +104,27 @@ class VerbParser final : public Parser {
     app_.add_flag(names, value, help);
   }
 
+  void flag_with_value(const char* name, const char* kind, Option& value,
+                       const char* help) override {
+    flags_with_values_.emplace_back(name);
+    app_.add_flag(name)
+        ->description(help)
+        ->each([&value](const std::string& given) {
+          // CLI11 gives "true" for a flag without a value.
+          const std::string list = given == "true" ? "*" : given;
+          value = value ? *value + ',' + list : list;
+        })
+        ->option_text(fmt::format("[={}]", kind));
+  }
+
+  void command_after_dashes(std::vector<std::string>& words, const char* help) override {
+    after_dashes_ = &words;
+    describe("[-- COMMAND...]", help);
+  }
+
   // Returns false if it has shown the help instead.
-  bool parse(const std::vector<std::string>& words) {
+  bool parse(std::vector<std::string> words) {
+    join_values_to_flags(words);
     const auto dashes = std::ranges::find(words, "--");
     std::vector<std::string> reversed(std::make_reverse_iterator(dashes), words.rend());
     if (!words.empty() && words.front() == "-h") reversed = {"--help"};
@@ -115,10 +142,15 @@ class VerbParser final : public Parser {
         show_help();
         return false;
       }
-      if (word.starts_with("--") || (app_.get_prefix_command() && word.starts_with('-'))) {
+      if (is_meant_as_option(word, left.size())) {
         refuse(fmt::format("'{}' is not an option of '{}'", word, verb_.name));
       }
       if (app_.get_prefix_command()) break;
+    }
+    if (after_dashes_ != nullptr && dashes != words.end()) {
+      after_dashes_->assign(dashes + 1, words.end());
+      assign(left);
+      return true;
     }
     // Inside a command that has already begun, "--" is that command's.
     const bool keeps_dashes = app_.get_prefix_command() && !left.empty();
@@ -134,7 +166,68 @@ class VerbParser final : public Parser {
     std::string* value;
   };
 
+  using Word = std::vector<std::string>::iterator;
+
+  // Past the option at `word` and its value. Nothing if it is not one of this verb's.
+  [[nodiscard]] std::optional<Word> after_option(Word word, Word end) const {
+    const std::size_t equals = word->find('=');
+    const CLI::Option* const option =
+        word->starts_with('-') ? app_.get_option_no_throw(word->substr(0, equals)) : nullptr;
+    if (option == nullptr) return std::nullopt;
+    const bool takes_next = equals == std::string::npos && option->get_items_expected_max() != 0;
+    return word + (takes_next && word + 1 != end ? 2 : 1);
+  }
+
+  // Whether the words are only options, which lead to "--" or else say which processes to attach
+  // to.
+  [[nodiscard]] bool are_only_options(Word word, Word end, bool has_target) const {
+    while (word != end && *word != "--") {
+      const std::optional<Word> next = after_option(word, end);
+      if (!next) return false;
+      has_target = has_target || names_target(word, *next);
+      word = *next;
+    }
+    return has_target || word != end;
+  }
+
+  static bool names_target(Word option, Word next) {
+    const std::string& value = *std::prev(next);
+    return option->starts_with("--pid") || option->starts_with("--name") ||
+           (*option == "-p" && !value.empty() && filter::is_digit(value.front()));
+  }
+
+  // People write a space in place of the "=". The next word is then the value, unless it may be a
+  // pid or begin a command.
+  void join_values_to_flags(std::vector<std::string>& words) const {
+    const bool may_have_command = app_.get_prefix_command();
+    bool has_target = false;
+    for (auto word = words.begin(); word != words.end() && *word != "--";) {
+      const std::optional<Word> next = after_option(word, words.end());
+      if (!next && may_have_command) return;
+      const auto value = word + 1;
+      if (std::ranges::count(flags_with_values_, *word) != 0 && value != words.end() &&
+          !value->starts_with('-') && !std::ranges::all_of(*value, filter::is_digit) &&
+          (!may_have_command || are_only_options(value + 1, words.end(), has_target))) {
+        *word += '=' + *value;
+        word = words.erase(value);
+        continue;
+      }
+      has_target = has_target || (next && names_target(word, *next));
+      word = next.value_or(value);
+    }
+  }
+
+  // Whether a word that is no known option was meant as one, among `count` such words.
+  [[nodiscard]] bool is_meant_as_option(const std::string& word, std::size_t count) const {
+    if (!word.starts_with('-')) return false;
+    if (word.starts_with("--") || app_.get_prefix_command()) return true;
+    if (takes_text_ && (rest_ != nullptr || count <= arguments_.size())) return false;
+    std::error_code error;
+    return word.size() > 1 && filter::is_letter(word[1]) && !std::filesystem::exists(word, error);
+  }
+
   void describe(const std::string& name, const char* help) {
+    takes_text_ = takes_text_ || name == "GLOBS" || name == "[TEXT...]";
     usage_ += " " + name;
     argument_help_ += fmt::format("  {:<24}{}\n", name, help);
   }
@@ -173,7 +266,10 @@ class VerbParser final : public Parser {
   CLI::App app_;
   std::vector<Argument> arguments_;
   std::vector<std::string>* rest_ = nullptr;
+  std::vector<std::string>* after_dashes_ = nullptr;
+  std::vector<std::string> flags_with_values_;
   std::size_t before_rest_ = 0;  // how many of arguments_
+  bool takes_text_ = false;      // an argument may start with a dash
   std::string usage_;
   std::string argument_help_;
 };
@@ -183,7 +279,7 @@ std::string overview() {
       "Shows what a running or crashed program did.\n\nUsage: lookback COMMAND ...\n\n";
   for (const Verb& verb : kVerbs) text += fmt::format("  {:<10}{}\n", verb.name, verb.summary);
   return text +
-         "\nA source is a trace folder, a pid, a buffer file or a core file.\n"
+         "\nA source is a trace folder or its archive, a pid, a buffer file or a core file.\n"
          "'lookback COMMAND --help' says more, and 'lookback --version' gives the version.\n";
 }
 

@@ -31,12 +31,11 @@ void read_classes(const std::filesystem::path& folder, bool finished, Contents& 
   }
 }
 
-void read_stacks(const std::filesystem::path& folder, bool finished, Contents& contents) {
+// If the file is missing, the manifest or each record with a stack tells of that.
+void add_stacks(const std::filesystem::path& folder, bool finished, model::StackPool* pool,
+                Contents& contents) {
   InputFile file(folder / kStacksFile);
-  const std::optional<std::string> bytes = file.read_all();
-  if (!bytes) return;  // the manifest, or each record with a stack, tells of that
-  StackTable& stacks = contents.classes.stacks;
-  stacks = parse_stacks(model::bytes_of(*bytes));
+  const StackTable& stacks = contents.classes.stacks = read_stacks(file, pool);
   if (stacks.damaged || (finished && stacks.ends_short)) {
     contents.damage.push_back(file.path().string() + " is damaged; later stacks are left out");
   }
@@ -87,18 +86,19 @@ std::vector<StreamFile> stream_files_in(const std::filesystem::path& folder) {
 
 // The order suits a writer that is still at work: it declares a class before it writes a packet
 // with it, so the sizes of the streams are taken before the classes are read.
-Contents read_contents(const std::filesystem::path& folder) {
+Contents read_contents(const std::filesystem::path& folder, model::StackPool* stacks) {
   Contents contents;
   const bool finished = !InputFile(folder / kUnfinishedFile).size();
   const std::optional<Manifest> manifest =
       finished ? read_manifest(folder, contents) : std::nullopt;
   if (manifest) {
     check_listed_files(folder, *manifest, contents);
+    contents.fates = manifest->fates;
   } else {
     contents.streams = stream_files_in(folder);
   }
   read_classes(folder, finished, contents);
-  read_stacks(folder, finished, contents);
+  add_stacks(folder, finished, stacks, contents);
 
   std::optional<std::uint64_t>& trace_id = contents.classes.trace_id;
   if (manifest && !trace_id) trace_id = manifest->trace_id;

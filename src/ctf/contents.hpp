@@ -21,6 +21,7 @@ struct StreamFile {
 struct Contents {
   std::vector<StreamFile> streams;
   Classes classes;
+  stream::Fates fates;
   std::vector<std::string> damage;
 };
 
@@ -28,6 +29,6 @@ struct Contents {
 std::vector<StreamFile> stream_files_in(const std::filesystem::path& folder);
 
 // Checks all but the packets. Throws Error if the format is newer or reading is not allowed.
-Contents read_contents(const std::filesystem::path& folder);
+Contents read_contents(const std::filesystem::path& folder, model::StackPool* stacks);
 
 }  // namespace lookback::ctf

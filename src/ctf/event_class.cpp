@@ -20,7 +20,7 @@ EventClass::EventClass(std::uint32_t id, const EventType& type, StreamClass stre
       plain_(flat_ && lead_size_ == 0) {}
 
 void EventClass::encode(const Record& record, StackTableWriter& stacks,
-                        model::ByteBuffer& out) const {
+                        base::ByteBuffer& out) const {
   const std::size_t mask_at = out.size();
   if (truncated_) out.put(std::uint64_t{0});
   if (type_->pairing == Pairing::thread) out.put(static_cast<std::uint32_t>(record.span));
@@ -31,10 +31,10 @@ void EventClass::encode(const Record& record, StackTableWriter& stacks,
   CutMask cuts;
   context_.encode(record.context, out, cuts);
   fields_.encode(record.fields, out, cuts);
-  if (truncated_) model::store(out.data() + mask_at, cuts.bits());
+  if (truncated_) base::store(out.data() + mask_at, cuts.bits());
 }
 
-bool EventClass::decode_parts(Cursor& in, DecodeScratch& scratch, Record& record) const {
+bool EventClass::decode_parts(ByteReader& in, DecodeScratch& scratch, Record& record) const {
   std::uint64_t mask = 0;
   if (truncated_ && !in.take(mask)) return false;
   if (type_->pairing == Pairing::thread) {
@@ -52,7 +52,7 @@ bool EventClass::decode_parts(Cursor& in, DecodeScratch& scratch, Record& record
          fields_.decode(in, scratch.fields, cuts, record.fields);
 }
 
-void encode_origin(const Origin& origin, model::ByteBuffer& out) {
+void encode_origin(const Origin& origin, base::ByteBuffer& out) {
   out.put(origin.pid);
   out.put(origin.tid);
   for (const std::string* name : {&origin.process, &origin.thread, &origin.channel}) {
@@ -61,7 +61,7 @@ void encode_origin(const Origin& origin, model::ByteBuffer& out) {
   }
 }
 
-bool decode_origin(Cursor& in, Origin& origin) {
+bool decode_origin(ByteReader& in, Origin& origin) {
   if (!in.take(origin.pid) || !in.take(origin.tid)) return false;
   for (std::string* name : {&origin.process, &origin.thread, &origin.channel}) {
     std::string_view stored;

@@ -9,18 +9,18 @@
 
 #include <lookback/record.hpp>
 
-#include "ctf/cursor.hpp"
+#include "base/bytes.hpp"
+#include "ctf/byte_reader.hpp"
 #include "ctf/layout.hpp"
 #include "ctf/payload_codec.hpp"
 #include "ctf/stack_table.hpp"
-#include "model/bytes.hpp"
 
 namespace lookback::ctf {
 
 // Where decoded values live when they differ from the stored ones.
 struct DecodeScratch {
-  model::ByteBuffer context;
-  model::ByteBuffer fields;
+  base::ByteBuffer context;
+  base::ByteBuffer fields;
   std::uint32_t stack = 0;  // its number in the StackTable
 };
 
@@ -42,11 +42,12 @@ class EventClass {
   // Whether the body is the first lead_size() bytes of the record's span, then its fields.
   [[nodiscard]] bool is_flat() const { return flat_; }
   [[nodiscard]] std::size_t lead_size() const { return lead_size_; }
+  [[nodiscard]] std::size_t flat_size() const { return fields_.fixed_size(); }
 
-  void encode(const Record& record, StackTableWriter& stacks, model::ByteBuffer& out) const;
+  void encode(const Record& record, StackTableWriter& stacks, base::ByteBuffer& out) const;
 
   // Sets all of `record` but its origin, time, seq and stack. False if the bytes are malformed.
-  bool decode(Cursor& in, DecodeScratch& scratch, Record& record) const {
+  bool decode(ByteReader& in, DecodeScratch& scratch, Record& record) const {
     record.type = type_;
     record.truncated = truncated_;
     record.span = 0;
@@ -57,7 +58,7 @@ class EventClass {
   }
 
  private:
-  bool decode_parts(Cursor& in, DecodeScratch& scratch, Record& record) const;
+  bool decode_parts(ByteReader& in, DecodeScratch& scratch, Record& record) const;
 
   const EventType* type_;
   PayloadCodec context_;
@@ -72,7 +73,7 @@ class EventClass {
 };
 
 // The writer of a thread packet, or of one event of a mixed packet.
-void encode_origin(const Origin& origin, model::ByteBuffer& out);
-bool decode_origin(Cursor& in, Origin& origin);
+void encode_origin(const Origin& origin, base::ByteBuffer& out);
+bool decode_origin(ByteReader& in, Origin& origin);
 
 }  // namespace lookback::ctf

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/error.hpp"
 #include "ctf/layout.hpp"
-#include "os/error.hpp"
 
 namespace lookback::ctf {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 void fail_if_refused(const std::filesystem::path& path) {
   const int code = errno;
   if (code == EACCES || code == EPERM || code == EMFILE || code == ENFILE || code == ENOMEM) {
-    os::fail("cannot read " + path.string(), code);
+    base::fail("cannot read " + path.string(), code);
   }
 }
 
@@ -30,25 +30,25 @@ void AppendFile::open(int flags) {
   const int fd = ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW | flags, 0600);
   if (fd < 0) {
     const int code = errno;
-    os::fail("cannot write " + path_.string(), code);
+    base::fail("cannot write " + path_.string(), code);
   }
-  fd_ = os::Descriptor(fd);
+  fd_ = base::Descriptor(fd);
 }
 
 void AppendFile::append(ByteView bytes) {
   if (!fd_) open(0);
-  for (ByteView left = bytes; !left.empty();) {
-    const ssize_t written = ::write(fd_.get(), left.data(), left.size());
-    if (written >= 0) {
-      left = left.subspan(static_cast<std::size_t>(written));
-    } else if (const int code = errno; code != EINTR) {
-      // Other CTF readers refuse a whole trace over half a packet.
-      const bool whole = ::ftruncate(fd_.get(), static_cast<off_t>(size_)) == 0;
-      throw Error("cannot write " + path_.string() + ": " + os::error_text(code) +
-                  (whole ? "; what was written before can still be read" : ""));
-    }
+  if (!base::write_all(fd_.get(), bytes)) {
+    const int code = errno;
+    // Other CTF readers refuse a whole trace over half a packet.
+    const bool whole = ::ftruncate(fd_.get(), static_cast<off_t>(size_)) == 0;
+    throw Error("cannot write " + path_.string() + ": " + base::error_text(code) +
+                (whole ? "; what was written before can still be read" : ""));
   }
   size_ += bytes.size();
+  if (size_ >= WriteBehind::kLeastSize) {
+    if (!behind_) behind_ = std::make_unique<WriteBehind>(path_);
+    behind_->note_size(size_);
+  }
 }
 
 std::optional<std::uint64_t> InputFile::size() const {
@@ -65,16 +65,9 @@ bool InputFile::read_at(std::uint64_t offset, std::span<std::byte> into) {
       fail_if_refused(path_);
       return false;
     }
-    fd_ = os::Descriptor(fd);
+    fd_ = base::Descriptor(fd);
   }
-  while (!into.empty()) {
-    const ssize_t got = ::pread(fd_.get(), into.data(), into.size(), static_cast<off_t>(offset));
-    if (got < 0 && errno == EINTR) continue;
-    if (got <= 0) return false;
-    offset += static_cast<std::uint64_t>(got);
-    into = into.subspan(static_cast<std::size_t>(got));
-  }
-  return true;
+  return base::read_all_at(fd_.get(), offset, into);
 }
 
 std::optional<std::string> InputFile::read_all() {
@@ -103,7 +96,7 @@ std::optional<std::uint64_t> InputFile::checksum_all() {
 void make_private_folder(const std::filesystem::path& path) {
   if (::mkdir(path.c_str(), 0700) != 0) {
     const int code = errno;
-    os::fail("cannot create the folder " + path.string(), code);
+    base::fail("cannot create the folder " + path.string(), code);
   }
 }
 

@@ -9,8 +9,10 @@
 #include <string>
 
 #include <lookback/record.hpp>
+#include <memory>
 
-#include "os/descriptor.hpp"
+#include "base/descriptor.hpp"
+#include "ctf/write_behind.hpp"
 
 namespace lookback::ctf {
 
@@ -22,7 +24,7 @@ class AppendFile {
   // All of `bytes`, or none of them and an Error.
   void append(ByteView bytes);
   // Gives the descriptor back until the next append.
-  void rest() { fd_ = os::Descriptor(); }
+  void rest() { fd_ = base::Descriptor(); }
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }
@@ -31,8 +33,9 @@ class AppendFile {
   void open(int flags);
 
   std::filesystem::path path_;
-  os::Descriptor fd_;
+  base::Descriptor fd_;
   std::uint64_t size_ = 0;
+  std::unique_ptr<WriteBehind> behind_;
 };
 
 // A file that may be missing, short or unreadable, which is damage. Only a refusal that says
@@ -46,7 +49,7 @@ class InputFile {
   // False unless all of `into` is filled.
   bool read_at(std::uint64_t offset, std::span<std::byte> into);
   // Gives the descriptor back until the next read.
-  void rest() { fd_ = os::Descriptor(); }
+  void rest() { fd_ = base::Descriptor(); }
 
   std::optional<std::string> read_all();
   std::optional<std::uint64_t> checksum_all();
@@ -55,7 +58,7 @@ class InputFile {
 
  private:
   std::filesystem::path path_;
-  os::Descriptor fd_;
+  base::Descriptor fd_;
 };
 
 // Creates a folder that only its owner can enter.

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "os/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace lookback::ctf {
 
@@ -17,6 +17,9 @@ void prepare_output(const std::filesystem::path& folder, bool force);
 
 // Whether `folder` is a trace that Lookback wrote, or holds the pieces of a rotated one.
 bool is_trace(const std::filesystem::path& folder);
+
+// Throws Error if a piece in `folder` is a link to something else, or to nothing.
+void refuse_broken_links(const std::filesystem::path& folder);
 
 enum class TraceState : std::uint8_t {
   finished,
@@ -35,7 +38,7 @@ std::vector<std::string> names_in(const std::filesystem::path& folder);
 // As is_trace(), but not for a set of pieces.
 bool is_single_trace(const std::filesystem::path& folder);
 
-struct Piece {
+struct PieceFolder {
   std::uint64_t number = 0;
   std::filesystem::path folder;
 };
@@ -43,7 +46,7 @@ struct Piece {
 // The name of a piece's sub-folder.
 std::string piece_name(std::uint64_t number);
 // The pieces in `folder`, by rising number.
-std::vector<Piece> pieces_in(const std::filesystem::path& folder);
+std::vector<PieceFolder> pieces_in(const std::filesystem::path& folder);
 
 // Removes the files of the single trace in `folder`, and no other.
 void remove_trace(const std::filesystem::path& folder);
@@ -51,6 +54,6 @@ void remove_trace(const std::filesystem::path& folder);
 void remove_piece(const std::filesystem::path& piece);
 
 // Marks `folder` as being written while the descriptor is open. Throws Error if it already is.
-os::Descriptor lock_for_writing(const std::filesystem::path& folder);
+base::Descriptor lock_for_writing(const std::filesystem::path& folder);
 
 }  // namespace lookback::ctf

@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <tuple>
 
-#include "model/merge.hpp"
+#include "base/durations.hpp"
+#include "model/keys.hpp"
+#include "stream/merge.hpp"
 
 namespace lookback::ctf {
 
 std::size_t MixedStreams::write(const Record& record) {
   const EventClass& event_class =
-      catalogue_.class_for(*record.type, StreamClass::mixed, record.truncated);
+      files_.class_for(*record.type, StreamClass::mixed, record.truncated);
   const Origin& origin = *record.origin;
   const std::size_t body_at = bodies_.size();
   if (last_origin_bytes_.size() == 0 || !model::same_origin(origin, last_origin_)) {
@@ -19,11 +21,11 @@ std::size_t MixedStreams::write(const Record& record) {
   }
   bodies_.append(last_origin_bytes_.bytes());
   bodies_.put(record.seq.value_or(kNoSeq));
-  event_class.encode(record, catalogue_.stacks(), bodies_);
+  event_class.encode(record, files_.stacks(), bodies_);
 
-  events_.push_back({.place = {.time = model::nanoseconds_of(record.time),
+  events_.push_back({.place = {.time = base::nanoseconds_of(record.time),
                                .thread = std::uint64_t{origin.pid} << 32 | origin.tid,
-                               .rank = model::tie_rank(record)},
+                               .rank = stream::tie_rank(record)},
                      .body_at = body_at,
                      .body_size = bodies_.size() - body_at,
                      .lost = record.type->kind == Kind::lost ? loss_of(record).count : 0,
@@ -57,8 +59,8 @@ MixedStreams::Streams::node_type MixedStreams::take_stream_for(const Event& even
   if (const auto after = streams_.upper_bound(event.place); after != streams_.begin()) {
     return streams_.extract(std::prev(after));
   }
-  StreamWriter stream(catalogue_.add_stream_file(StreamClass::mixed), StreamClass::mixed,
-                      catalogue_.trace_id());
+  StreamWriter stream(files_.add_stream_file(StreamClass::mixed), StreamClass::mixed,
+                      files_.trace_id());
   // Readers count losses from one packet to the next, so a file's first packet has no events.
   stream.open_packet(event.place.time, 0);
   stream.seal_packet();

@@ -7,16 +7,16 @@
 #include <map>
 #include <vector>
 
-#include "ctf/catalogue.hpp"
 #include "ctf/stream_writer.hpp"
+#include "ctf/trace_files.hpp"
 #include "ctf/writer.hpp"
 
 namespace lookback::ctf {
 
 class MixedStreams {
  public:
-  MixedStreams(Catalogue& catalogue, const WriterOptions& options)
-      : catalogue_(catalogue), options_(options) {}
+  MixedStreams(TraceFiles& files, const WriterOptions& options)
+      : files_(files), options_(options) {}
 
   // Gives the bytes that the record will take.
   std::size_t write(const Record& record);
@@ -29,7 +29,7 @@ class MixedStreams {
   void flush();
 
  private:
-  // In the order of model::comes_before().
+  // In the order of stream::comes_before().
   struct Place {
     std::int64_t time;
     std::uint64_t thread;  // pid and tid
@@ -51,13 +51,13 @@ class MixedStreams {
   Streams::node_type take_stream_for(const Event& event);
   void append(StreamWriter& stream, const Event& event);
 
-  Catalogue& catalogue_;
+  TraceFiles& files_;
   WriterOptions options_;
   Events events_;
-  model::ByteBuffer bodies_;
+  base::ByteBuffer bodies_;
   Streams streams_;
   Origin last_origin_;
-  model::ByteBuffer last_origin_bytes_;
+  base::ByteBuffer last_origin_bytes_;
 };
 
 }  // namespace lookback::ctf

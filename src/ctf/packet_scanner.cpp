@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "model/bytes.hpp"
+#include "base/bytes.hpp"
 
 namespace lookback::ctf {
 
@@ -57,13 +57,13 @@ std::optional<PacketHead> PacketScanner::sound_head_at(std::uint64_t offset) {
 
 // Gives size_ if there is none.
 std::uint64_t PacketScanner::find_magic(std::uint64_t from) {
-  const std::string_view magic = model::text_of(std::as_bytes(std::span(&kPacketMagic, 1)));
+  const std::string_view magic = base::text_of(std::as_bytes(std::span(&kPacketMagic, 1)));
   constexpr std::uint64_t kBlockSize = 4096;
   std::vector<std::byte> block;
   for (; size_ - from >= magic.size(); from += block.size() - (magic.size() - 1)) {
     block.resize(std::min(kBlockSize, size_ - from));
     if (!file_.read_at(from, block)) break;
-    const std::size_t found = model::text_of(block).find(magic);
+    const std::size_t found = base::text_of(block).find(magic);
     if (found != std::string_view::npos) return from + found;
   }
   return size_;

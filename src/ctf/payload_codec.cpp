@@ -7,7 +7,7 @@
 namespace lookback::ctf {
 namespace {
 
-bool decode_text(Cursor& in, model::ByteBuffer& out, std::uint32_t flags) {
+bool decode_text(ByteReader& in, base::ByteBuffer& out, std::uint32_t flags) {
   std::string_view stored;
   if (!in.take_string(stored)) return false;
   if (stored == kNullText) {
@@ -18,11 +18,11 @@ bool decode_text(Cursor& in, model::ByteBuffer& out, std::uint32_t flags) {
   out.put(flags);
   append_unescaped(out, stored);
   const std::size_t size = out.size() - word_at - sizeof flags;
-  model::store(out.data() + word_at, flags | static_cast<std::uint32_t>(size));
+  base::store(out.data() + word_at, flags | static_cast<std::uint32_t>(size));
   return size <= kLengthMask;
 }
 
-bool decode_sequence(Cursor& in, model::ByteBuffer& out, std::uint32_t flags,
+bool decode_sequence(ByteReader& in, base::ByteBuffer& out, std::uint32_t flags,
                      std::size_t element_size, std::uint64_t count) {
   ByteView elements;
   if (count > kLengthMask || !in.take_bytes(count * element_size, elements)) return false;
@@ -70,10 +70,10 @@ void PayloadCodec::add(const std::vector<Field>& fields) {
   }
 }
 
-ByteView PayloadCodec::encode_steps(ByteView payload, model::ByteBuffer& out, CutMask& cuts) const {
+ByteView PayloadCodec::encode_steps(ByteView payload, base::ByteBuffer& out, CutMask& cuts) const {
   for (const Step& step : steps_) {
     out.append(payload.first(step.numbers_size));
-    const auto word = model::load<std::uint32_t>(payload.data() + step.numbers_size);
+    const auto word = base::load<std::uint32_t>(payload.data() + step.numbers_size);
     const std::uint32_t size = word & kLengthMask;
     const ByteView value = payload.subspan(step.numbers_size + sizeof word, size);
     payload = payload.subspan(step.numbers_size + sizeof word + size);
@@ -87,14 +87,14 @@ ByteView PayloadCodec::encode_steps(ByteView payload, model::ByteBuffer& out, Cu
     if ((word & kLengthNull) != 0) {
       out.append(kNullText);
     } else {
-      append_escaped(out, model::text_of(value));
+      append_escaped(out, base::text_of(value));
     }
     out.put('\0');
   }
   return payload;
 }
 
-bool PayloadCodec::decode_steps(Cursor& in, model::ByteBuffer& scratch, CutMask& cuts,
+bool PayloadCodec::decode_steps(ByteReader& in, base::ByteBuffer& scratch, CutMask& cuts,
                                 ByteView& payload) const {
   scratch.clear();
   ByteView numbers;

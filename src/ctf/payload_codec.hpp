@@ -8,8 +8,8 @@
 
 #include <lookback/record.hpp>
 
-#include "ctf/cursor.hpp"
-#include "model/bytes.hpp"
+#include "base/bytes.hpp"
+#include "ctf/byte_reader.hpp"
 
 namespace lookback::ctf {
 
@@ -45,12 +45,12 @@ class PayloadCodec {
   [[nodiscard]] bool is_fixed() const { return steps_.empty(); }
   [[nodiscard]] std::size_t fixed_size() const { return tail_; }
 
-  void encode(ByteView payload, model::ByteBuffer& out, CutMask& cuts) const {
+  void encode(ByteView payload, base::ByteBuffer& out, CutMask& cuts) const {
     out.append(is_fixed() ? payload : encode_steps(payload, out, cuts));
   }
 
   // `payload` then points into `in` or `scratch`. False if the bytes are malformed.
-  bool decode(Cursor& in, model::ByteBuffer& scratch, CutMask& cuts, ByteView& payload) const {
+  bool decode(ByteReader& in, base::ByteBuffer& scratch, CutMask& cuts, ByteView& payload) const {
     return is_fixed() ? in.take_bytes(tail_, payload) : decode_steps(in, scratch, cuts, payload);
   }
 
@@ -65,8 +65,9 @@ class PayloadCodec {
 
   void add(const std::vector<Field>& fields);
   // Gives the numbers after the last step.
-  ByteView encode_steps(ByteView payload, model::ByteBuffer& out, CutMask& cuts) const;
-  bool decode_steps(Cursor& in, model::ByteBuffer& scratch, CutMask& cuts, ByteView& payload) const;
+  ByteView encode_steps(ByteView payload, base::ByteBuffer& out, CutMask& cuts) const;
+  bool decode_steps(ByteReader& in, base::ByteBuffer& scratch, CutMask& cuts,
+                    ByteView& payload) const;
 
   std::vector<Step> steps_;
   std::size_t tail_ = 0;  // the size of the numbers after the last step

@@ -8,7 +8,7 @@
 #include "ctf/contents.hpp"
 #include "ctf/packet_scanner.hpp"
 #include "ctf/reader.hpp"
-#include "model/merge.hpp"
+#include "stream/merge.hpp"
 
 namespace lookback::ctf {
 namespace {
@@ -24,14 +24,14 @@ std::optional<Time> first_time_in(const std::filesystem::path& piece) {
   return first;
 }
 
-class PieceSet final : public Source {
+class PieceSet final : public stream::BatchSource {
  public:
-  explicit PieceSet(const std::vector<Piece>& pieces) {
+  PieceSet(const std::vector<PieceFolder>& pieces, model::StackPool* stacks) : stacks_(stacks) {
     // The last piece may still be growing, so its extent is fixed now. That also refuses a newer
     // format at once, not half-way through.
-    std::unique_ptr<Source> last = open_trace(pieces.back().folder);
+    std::unique_ptr<stream::BatchSource> last = open_trace(pieces.back().folder, stacks);
     for (std::size_t i = 0; i < pieces.size(); ++i) {
-      const Piece& piece = pieces[i];
+      const PieceFolder& piece = pieces[i];
       if (i != 0 && piece.number != pieces[i - 1].number + 1) {
         damage_.push_back(fmt::format("{} lacks the pieces between {} and {}",
                                       piece.folder.parent_path().string(),
@@ -46,21 +46,32 @@ class PieceSet final : public Source {
                      [](const Waiting& a, const Waiting& b) { return a.first < b.first; });
   }
 
-  const Record* next() override {
-    if (!open_.empty()) advance(current_);
+  stream::Batch next_batch() override {
+    if (!open_.empty()) refill(current_);
     for (;;) {
       current_ = earliest();
-      const bool due = opened_ < pieces_.size() &&
-                       (open_.empty() || pieces_[opened_].first <= open_[current_].record->time);
-      if (!due) break;
+      if (opened_ == pieces_.size()) break;
+      if (!open_.empty() && open_[current_].rest.front().time < pieces_[opened_].first) break;
       open_piece(pieces_[opened_++]);
     }
-    return open_.empty() ? nullptr : open_[current_].record;
+    if (open_.empty()) return {};
+    // The piece's records go on until another piece may have an earlier one.
+    Time limit = opened_ < pieces_.size() ? pieces_[opened_].first : Time::max();
+    for (const Open& other : open_) {
+      if (&other != &open_[current_]) limit = std::min(limit, other.rest.front().time);
+    }
+    stream::Batch& rest = open_[current_].rest;
+    const stream::Batch batch(rest.begin(),
+                              std::ranges::lower_bound(rest.subspan(1), limit, {}, &Record::time));
+    rest = rest.subspan(batch.size());
+    return batch;
   }
+
+  [[nodiscard]] stream::Fates fates() const override { return fates_; }
 
   [[nodiscard]] std::vector<std::string> damage() const override {
     std::vector<std::string> all = damage_;
-    for (const Open& piece : open_) add_damage(all, *piece.source);
+    for (const Open& piece : open_) stream::append(all, piece.source->damage());
     return all;
   }
 
@@ -68,9 +79,9 @@ class PieceSet final : public Source {
     std::optional<Extent> whole;
     for (const Waiting& piece : pieces_) {
       if (piece.source) {
-        model::widen(whole, piece.source->extent());
+        stream::widen(whole, piece.source->extent());
       } else if (is_single_trace(piece.folder)) {
-        model::widen(whole, open_trace(piece.folder)->extent());
+        stream::widen(whole, open_trace(piece.folder, nullptr)->extent());
       }
     }
     return whole;
@@ -82,31 +93,27 @@ class PieceSet final : public Source {
   struct Waiting {
     Time first;
     std::filesystem::path folder;
-    std::unique_ptr<Source> source;  // null unless it was opened early
+    std::unique_ptr<stream::BatchSource> source;  // null unless it was opened early
   };
   struct Open {
-    std::unique_ptr<Source> source;
-    const Record* record;
+    std::unique_ptr<stream::BatchSource> source;
+    stream::Batch rest{};
   };
-
-  static void add_damage(std::vector<std::string>& all, const Source& source) {
-    for (std::string& sentence : source.damage()) all.push_back(std::move(sentence));
-  }
 
   // Few pieces are open at once, and mostly one.
   [[nodiscard]] std::size_t earliest() const {
     std::size_t best = 0;
     for (std::size_t i = 1; i < open_.size(); ++i) {
-      if (model::comes_before(*open_[i].record, *open_[best].record)) best = i;
+      if (stream::comes_before(open_[i].rest.front(), open_[best].rest.front())) best = i;
     }
     return best;
   }
 
-  void advance(std::size_t index) {
+  void refill(std::size_t index) {
     Open& piece = open_[index];
-    piece.record = piece.source->next();
-    if (piece.record != nullptr) return;
-    add_damage(damage_, *piece.source);
+    if (piece.rest.empty()) piece.rest = piece.source->next_batch();
+    if (!piece.rest.empty()) return;
+    stream::append(damage_, piece.source->damage());
     open_.erase(open_.begin() + static_cast<std::ptrdiff_t>(index));
   }
 
@@ -115,11 +122,14 @@ class PieceSet final : public Source {
       damage_.push_back(piece.folder.string() + " was removed before it could be read");
       return;
     }
-    open_.push_back({piece.source ? std::move(piece.source) : open_trace(piece.folder), nullptr});
+    open_.push_back({piece.source ? std::move(piece.source) : open_trace(piece.folder, stacks_)});
     open_.back().source->skip_to(skip_before_);
-    advance(open_.size() - 1);
+    for (const auto& [pid, fate] : open_.back().source->fates()) stream::update(fates_[pid], fate);
+    refill(open_.size() - 1);
   }
 
+  model::StackPool* stacks_;
+  stream::Fates fates_;
   std::vector<Waiting> pieces_;  // by first time
   std::size_t opened_ = 0;
   std::vector<Open> open_;
@@ -130,8 +140,9 @@ class PieceSet final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> read_pieces(const std::vector<Piece>& pieces) {
-  return std::make_unique<PieceSet>(pieces);
+std::unique_ptr<stream::BatchSource> read_pieces(const std::vector<PieceFolder>& pieces,
+                                                 model::StackPool* stacks) {
+  return std::make_unique<PieceSet>(pieces, stacks);
 }
 
 }  // namespace lookback::ctf

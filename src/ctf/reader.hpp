@@ -5,11 +5,16 @@
 
 #include <lookback/record.hpp>
 
+#include "model/stacks.hpp"
+#include "stream/batch.hpp"
+
 namespace lookback::ctf {
 
 // Streams a trace folder, or the pieces of a rotated one, as it is at the time of the call.
-// Durations are not stored: see model::pair_spans(). Throws Error if `folder` is no trace, can't
+// Durations are not stored: see stream::pair_spans(). Throws Error if `folder` is no trace, can't
 // be read, or has a newer format. Anything else that is wrong is in Source::damage().
-std::unique_ptr<Source> open_trace(const std::filesystem::path& folder);
+// Its stacks go into `stacks`. With null there, the records come without them.
+std::unique_ptr<stream::BatchSource> open_trace(
+    const std::filesystem::path& folder, model::StackPool* stacks = &model::lasting_stacks());
 
 }  // namespace lookback::ctf

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/durations.hpp"
 #include "ctf/files.hpp"
 #include "ctf/folder.hpp"
 
@@ -22,6 +23,7 @@ void RotatingWriter::write(const Record& record) {
     start_piece();
   }
   if (!piece_start_) piece_start_ = record.time;
+  latest_ = std::max(latest_, record.time);
   piece_->write(record);
 }
 
@@ -32,14 +34,19 @@ void RotatingWriter::write_run(const model::Run& run) {
       (rotation_.size && piece_->bytes_taken() + kNear >= *rotation_.size)) {
     return run.write_each(*this);
   }
+  latest_ = std::max(latest_, run.items.back().time);
   piece_->write_run(run);
 }
 
-void RotatingWriter::flush() { piece_->flush(); }
+void RotatingWriter::flush() {
+  piece_->flush();
+  remove_old_pieces();
+}
 
 void RotatingWriter::finish() {
   piece_->finish();
-  lock_ = os::Descriptor();
+  remove_old_pieces();
+  lock_ = base::Descriptor();
 }
 
 std::uint64_t RotatingWriter::bytes_written() const {
@@ -64,14 +71,22 @@ void RotatingWriter::start_piece() {
   if (old) {
     old->finish();
     earlier_bytes_ += old->bytes_written();
+    finished_.push_back({old->bytes_written(), latest_});
   }
   remove_old_pieces();
 }
 
+bool RotatingWriter::must_remove_oldest() const {
+  return finished_.size() >= rotation_.keep.value_or(UINT64_MAX) ||
+         bytes_written() - removed_bytes_ > rotation_.keep_size.value_or(UINT64_MAX) ||
+         base::between(finished_.front().last, latest_) >
+             rotation_.keep_age.value_or(Duration::max());
+}
+
 void RotatingWriter::remove_old_pieces() {
-  if (!rotation_.keep) return;
-  while (number_ - removed_ > std::max<std::uint64_t>(*rotation_.keep, 1)) {
+  for (; !finished_.empty() && must_remove_oldest(); finished_.pop_front()) {
     remove_piece(folder_ / piece_name(++removed_));
+    removed_bytes_ += finished_.front().bytes;
   }
 }
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "ctf/event_class.hpp"
+#include "stream/batch.hpp"
 
 namespace lookback::ctf {
 
@@ -37,10 +38,25 @@ struct Manifest {
   std::uint64_t trace_id = 0;
   std::uint64_t metadata_checksum = 0;
   std::map<std::string, std::uint64_t> sizes;  // by name; all files but the manifest
+  stream::Fates fates{};                       // by pid
 };
 
 std::string manifest_line(const Manifest& manifest);
 // Nothing if it is damaged. Throws Error, naming `folder`, if the format is newer.
 std::optional<Manifest> parse_manifest(std::string_view text, const std::filesystem::path& folder);
+
+// The rest gives packed files the same JSON, without a line around it.
+
+std::string type_text(const EventType& type);
+// Null if it is malformed.
+const EventType* parse_type(std::string_view text);
+
+struct About {
+  std::string host;
+  stream::Fates fates;  // by pid
+};
+
+std::string about_text(const About& about);
+std::optional<About> parse_about(std::string_view text);
 
 }  // namespace lookback::ctf

@@ -1,8 +1,11 @@
 #include "ctf/stack_table.hpp"
 
+#include <algorithm>
+#include <deque>
 #include <initializer_list>
 
-#include "ctf/cursor.hpp"
+#include "base/hash.hpp"
+#include "ctf/byte_reader.hpp"
 #include "ctf/layout.hpp"
 
 namespace lookback::ctf {
@@ -12,7 +15,12 @@ constexpr std::uint8_t kTextTag = 1;
 constexpr std::uint8_t kFrameTag = 2;
 constexpr std::uint8_t kStackTag = 3;
 
-void put_entry(model::ByteBuffer& out, std::uint8_t tag,
+constexpr std::uint32_t kBeyondTheCut = UINT32_MAX;
+// The writer forgets its stacks when half of these are taken, which bounds it at 16 MiB. A stack
+// that comes again is then stored again, under a new number.
+constexpr std::size_t kMostSlots = std::size_t{1} << 20;
+
+void put_entry(base::ByteBuffer& out, std::uint8_t tag,
                std::initializer_list<std::uint64_t> numbers) {
   out.put(tag);
   for (std::uint64_t number : numbers) {
@@ -21,7 +29,7 @@ void put_entry(model::ByteBuffer& out, std::uint8_t tag,
   }
 }
 
-bool take_number(Cursor& in, std::uint64_t& number) {
+bool take_number(ByteReader& in, std::uint64_t& number) {
   number = 0;
   std::uint8_t byte = 0;
   for (unsigned shift = 0; shift < 64 && in.take(byte); shift += 7) {
@@ -33,7 +41,7 @@ bool take_number(Cursor& in, std::uint64_t& number) {
 
 // Takes a number and gives what it stands for.
 template <typename T>
-bool take_reference(Cursor& in, const std::vector<T>& table, T& value) {
+bool take_reference(ByteReader& in, const std::vector<T>& table, T& value) {
   std::uint64_t number = 0;
   if (!take_number(in, number) || number >= table.size()) return false;
   value = table[number];
@@ -42,9 +50,9 @@ bool take_reference(Cursor& in, const std::vector<T>& table, T& value) {
 
 class StackParser {
  public:
-  explicit StackParser(std::vector<const Stack*>& stacks) : stacks_(stacks) {}
+  StackParser(StackTable& table, model::StackPool* pool) : table_(table), pool_(pool) {}
 
-  bool parse_block(Cursor in) {
+  bool parse_block(ByteReader in) {
     for (std::uint8_t tag = 0; in.take(tag);) {
       const bool sound = (tag == kTextTag && take_text(in)) ||
                          (tag == kFrameTag && take_frame(in)) ||
@@ -55,15 +63,15 @@ class StackParser {
   }
 
  private:
-  bool take_text(Cursor& in) {
+  bool take_text(ByteReader& in) {
     std::uint64_t length = 0;
     ByteView text;
     if (!take_number(in, length) || !in.take_bytes(length, text)) return false;
-    texts_.push_back(model::text_of(text));
+    texts_.push_back(storage_.emplace_back(base::text_of(text)));
     return true;
   }
 
-  bool take_frame(Cursor& in) {
+  bool take_frame(ByteReader& in) {
     Frame frame;
     for (std::string_view* text : {&frame.function, &frame.file, &frame.module, &frame.build_id}) {
       if (!take_reference(in, texts_, *text)) return false;
@@ -79,21 +87,25 @@ class StackParser {
     return true;
   }
 
-  bool take_stack(Cursor& in) {
+  bool take_stack(ByteReader& in) {
     Stack stack;
+    std::uint64_t caller = 0;
     std::uint64_t truncated = 0;
     if (!take_reference(in, frames_, stack.frame) || stack.frame == nullptr ||
-        !take_reference(in, stacks_, stack.caller) || !take_number(in, truncated)) {
+        !take_number(in, caller) || caller > table_.count || !take_number(in, truncated)) {
       return false;
     }
-    stack.truncated = truncated != 0;
-    stacks_.push_back(&intern(stack));
+    ++table_.count;
+    if (pool_ == nullptr) return true;
+    table_.by_number.push_back(pool_->add({stack.frame, table_.by_number[caller], truncated != 0}));
     return true;
   }
 
   std::vector<std::string_view> texts_{std::string_view()};
   std::vector<const Frame*> frames_{nullptr};
-  std::vector<const Stack*>& stacks_;
+  std::deque<std::string> storage_;
+  StackTable& table_;
+  model::StackPool* pool_;
 };
 
 template <typename Map>
@@ -104,23 +116,46 @@ std::uint32_t next_number(const Map& numbered) {
 }  // namespace
 
 std::uint32_t StackTableWriter::number_of(const Stack* stack) {
+  chain_.clear();
+  for (const Stack* at = stack; at != nullptr; at = at->caller) chain_.push_back(at->frame);
   std::uint32_t number = 0;
-  std::vector<const Stack*> missing;
-  for (; stack != nullptr; stack = stack->caller) {
-    if (const auto known = stacks_.find(stack); known != stacks_.end()) {
-      number = known->second;
-      break;
+  for (; !chain_.empty(); chain_.pop_back()) {
+    if (known_count_ >= known_.size() / 2) make_room();
+    const std::uint32_t caller = number == 0 && stack->truncated ? kBeyondTheCut : number;
+    Known& known = slot_of(chain_.back(), caller);
+    if (known.frame == nullptr) {
+      if (stack_count_ + 1 == kBeyondTheCut) {
+        throw Error("the trace has as many stacks as it can hold: record with --rotate");
+      }
+      put_entry(entries_, kStackTag,
+                {add_frame(*chain_.back()), number, stack->truncated ? 1U : 0U});
+      known = {chain_.back(), caller, ++stack_count_};
+      ++known_count_;
     }
-    missing.push_back(stack);
+    number = known.number;
   }
-  if (missing.empty()) return number;
-  for (auto at = missing.rbegin(); at != missing.rend(); ++at) {
-    put_entry(entries_, kStackTag, {add_frame(*(*at)->frame), number, (*at)->truncated ? 1U : 0U});
-    number = next_number(stacks_);
-    stacks_.emplace(*at, number);
-  }
-  write_block();
+  if (entries_.size() != 0) write_block();
   return number;
+}
+
+StackTableWriter::Known& StackTableWriter::slot_of(const Frame* frame, std::uint32_t caller) {
+  for (std::size_t at = base::hash_of(frame, caller);; ++at) {
+    Known& known = known_[at & (known_.size() - 1)];
+    if (known.frame == nullptr || (known.frame == frame && known.caller == caller)) return known;
+  }
+}
+
+void StackTableWriter::make_room() {
+  if (known_.size() == kMostSlots) {
+    std::ranges::fill(known_, Known{});
+    known_count_ = 0;
+    return;
+  }
+  std::vector<Known> old(std::max<std::size_t>(2 * known_.size(), 256));
+  old.swap(known_);
+  for (const Known& known : old) {
+    if (known.frame != nullptr) slot_of(known.frame, known.caller) = known;
+  }
 }
 
 std::uint32_t StackTableWriter::add_text(std::string_view text) {
@@ -144,7 +179,7 @@ std::uint32_t StackTableWriter::add_frame(const Frame& frame) {
 }
 
 void StackTableWriter::write_block() {
-  model::ByteBuffer block;
+  base::ByteBuffer block;
   block.put(static_cast<std::uint32_t>(entries_.size()));
   block.put(checksum(entries_.bytes()));
   block.append(entries_.bytes());
@@ -153,16 +188,35 @@ void StackTableWriter::write_block() {
   file_->append(block.bytes());
 }
 
-StackTable parse_stacks(ByteView bytes) {
+StackTable read_stacks(InputFile& file, model::StackPool* pool) {
+  constexpr std::size_t kHeadSize = sizeof(std::uint32_t) + sizeof(std::uint64_t);
+  constexpr std::size_t kReadSize = std::size_t{256} << 10;
+  const std::uint64_t file_size = file.size().value_or(0);
+  std::vector<std::byte> window;
+  std::uint64_t window_at = 0;
+  const auto bytes_at = [&](std::uint64_t offset, std::size_t size) -> std::optional<ByteView> {
+    if (size > file_size - offset) return std::nullopt;
+    if (offset + size > window_at + window.size()) {
+      window.resize(std::min(std::max(size, kReadSize), file_size - offset));
+      window_at = offset;
+      if (!file.read_at(offset, window)) return std::nullopt;
+    }
+    return ByteView(window).subspan(offset - window_at, size);
+  };
+
   StackTable table;
-  StackParser parser(table.by_number);
-  for (Cursor in(bytes); !in.at_end() && !table.damaged && !table.ends_short;) {
-    std::uint32_t size = 0;
-    std::uint64_t sum = 0;
-    ByteView block;
-    table.ends_short = !in.take(size) || !in.take(sum) || !in.take_bytes(size, block);
+  StackParser parser(table, pool);
+  for (std::uint64_t offset = 0; offset < file_size && !table.damaged;) {
+    const auto head = bytes_at(offset, kHeadSize);
+    const std::size_t size = head ? kHeadSize + base::load<std::uint32_t>(head->data()) : kHeadSize;
+    const auto block = head ? bytes_at(offset, size) : std::nullopt;
+    table.ends_short = !block;
+    if (!block) break;
+    const ByteView entries = block->subspan(kHeadSize);
     table.damaged =
-        !table.ends_short && (checksum(block) != sum || !parser.parse_block(Cursor(block)));
+        checksum(entries) != base::load<std::uint64_t>(block->data() + sizeof(std::uint32_t)) ||
+        !parser.parse_block(ByteReader(entries));
+    offset += size;
   }
   return table;
 }

@@ -5,6 +5,7 @@
 #include <lookback/record.hpp>
 
 #include "ctf/contents.hpp"
+#include "stream/batch.hpp"
 
 namespace lookback::ctf {
 

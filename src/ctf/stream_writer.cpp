@@ -19,7 +19,7 @@ void StreamWriter::seal_packet() {
   head_.content_bits = head_.packet_bits = 8 * packet.size();
   head_.body_checksum = checksum(packet.subspan(sizeof head_));
   head_.head_checksum = head_checksum_of(head_);
-  model::store(buffer_.data() + packet_at_, head_);
+  base::store(buffer_.data() + packet_at_, head_);
 }
 
 void StreamWriter::write_out(std::size_t keep) {

@@ -4,10 +4,11 @@
 #include <cstdint>
 #include <limits>
 
+#include "base/bytes.hpp"
+#include "base/durations.hpp"
 #include "ctf/event_class.hpp"
 #include "ctf/files.hpp"
 #include "ctf/layout.hpp"
-#include "model/bytes.hpp"
 #include "model/run.hpp"
 
 namespace lookback::ctf {
@@ -23,14 +24,14 @@ class StreamWriter {
   // Of the last event. No later event of this file may be earlier.
   [[nodiscard]] std::int64_t last_time() const { return last_time_; }
   // The open packet, after the sealed ones that are not yet written.
-  model::ByteBuffer& buffer() { return buffer_; }
+  base::ByteBuffer& buffer() { return buffer_; }
 
   void open_packet(std::int64_t time, std::uint64_t first_seq);
 
   // Appends an event header, then `body`. More of the body may follow through buffer().
   [[gnu::always_inline]] void add_event(std::uint32_t class_id, std::int64_t time, ByteView body) {
     std::byte* const out = buffer_.room(kMaxEventHeader + body.size());
-    buffer_.commit(model::copy_bytes(store_header(out, class_id, time, last_time_), body));
+    buffer_.commit(base::copy_bytes(store_header(out, class_id, time, last_time_), body));
     last_time_ = time;
   }
 
@@ -57,10 +58,10 @@ class StreamWriter {
           static_cast<std::size_t>(end - out)) {
         break;
       }
-      const std::int64_t time = model::nanoseconds_of(item.time);
+      const std::int64_t time = base::nanoseconds_of(item.time);
       out = store_header(out, class_id, time, last);
-      if (lead_size != 0) model::store(out, item.span);
-      out = model::copy_bytes(out + lead_size, fields);
+      if (lead_size != 0) base::store(out, item.span);
+      out = base::copy_bytes(out + lead_size, fields);
       last = time;
       ++count;
     }
@@ -84,14 +85,14 @@ class StreamWriter {
     const auto bits = static_cast<std::uint64_t>(time);
     if (class_id < kExtendedHeader && (bits - static_cast<std::uint64_t>(last)) >> 32 == 0)
         [[likely]] {
-      return model::store(model::store(out, static_cast<std::uint16_t>(class_id)),
-                          static_cast<std::uint32_t>(bits));
+      return base::store(base::store(out, static_cast<std::uint16_t>(class_id)),
+                         static_cast<std::uint32_t>(bits));
     }
-    return model::store(model::store(model::store(out, kExtendedHeader), class_id), bits);
+    return base::store(base::store(base::store(out, kExtendedHeader), class_id), bits);
   }
 
   AppendFile* file_;
-  model::ByteBuffer buffer_;
+  base::ByteBuffer buffer_;
   std::int64_t last_time_ = std::numeric_limits<std::int64_t>::min();
   PacketHead head_;
   std::size_t packet_at_ = 0;  // in buffer_

@@ -5,15 +5,15 @@
 #include <string>
 #include <string_view>
 
-#include "model/bytes.hpp"
+#include "base/bytes.hpp"
 
 namespace lookback::ctf {
 
 // A null C string. Real text that reads the same has its first byte escaped.
 inline constexpr std::string_view kNullText = "(null)";
 
-void append_escaped(model::ByteBuffer& out, std::string_view text);
-void append_unescaped(model::ByteBuffer& out, std::string_view stored);
+void append_escaped(base::ByteBuffer& out, std::string_view text);
+void append_unescaped(base::ByteBuffer& out, std::string_view stored);
 
 std::string escaped(std::string_view text);
 std::string unescaped(std::string_view stored);

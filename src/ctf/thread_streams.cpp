@@ -1,4 +1,5 @@
 #include "ctf/thread_streams.hpp"
+#include "base/durations.hpp"
 
 namespace lookback::ctf {
 namespace {
@@ -12,7 +13,7 @@ constexpr unsigned kRefusalsBeforeRetry = 32;
 
 std::size_t ThreadStreams::write_more(const model::Run& run, std::size_t& next) {
   const auto class_of = [this](const EventType* type) __attribute__((always_inline)) {
-    return &catalogue_.class_for(*type, StreamClass::thread, false);
+    return &files_.class_for(*type, StreamClass::thread, false);
   };
   if (next == run.items.size() || !class_of(run.items[next].type)->is_flat() ||
       !continues(last_, run.record(next))) {
@@ -53,7 +54,7 @@ ThreadStreams::Stream* ThreadStreams::find_or_open(const Record& record) {
 }
 
 ThreadStreams::Stream* ThreadStreams::open_packet(const Record& record) {
-  const std::int64_t time = model::nanoseconds_of(record.time);
+  const std::int64_t time = base::nanoseconds_of(record.time);
   Stream* stream = free_stream_for(time);
   if (stream == nullptr) return nullptr;
 
@@ -77,9 +78,8 @@ ThreadStreams::Stream* ThreadStreams::free_stream_for(std::int64_t time) {
   }
   if (best != nullptr || streams_.size() >= options_.thread_files) return best;
 
-  streams_.push_back(
-      std::make_unique<Stream>(Stream{StreamWriter(catalogue_.add_stream_file(StreamClass::thread),
-                                                   StreamClass::thread, catalogue_.trace_id())}));
+  streams_.push_back(std::make_unique<Stream>(Stream{StreamWriter(
+      files_.add_stream_file(StreamClass::thread), StreamClass::thread, files_.trace_id())}));
   tids_.push_back(0);
   return streams_.back().get();
 }

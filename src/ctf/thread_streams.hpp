@@ -8,17 +8,19 @@
 #include <optional>
 #include <vector>
 
-#include "ctf/catalogue.hpp"
+#include "base/durations.hpp"
 #include "ctf/stream_writer.hpp"
+#include "ctf/trace_files.hpp"
 #include "ctf/writer.hpp"
+#include "model/keys.hpp"
 
 namespace lookback::ctf {
 
 // A writer holds a file while its packet is open, so the number of files bounds that of packets.
 class ThreadStreams {
  public:
-  ThreadStreams(Catalogue& catalogue, const WriterOptions& options)
-      : catalogue_(catalogue), options_(options) {}
+  ThreadStreams(TraceFiles& files, const WriterOptions& options)
+      : files_(files), options_(options) {}
 
   // Gives the bytes that the record took, or 0 if it belongs in a mixed packet.
   std::size_t write(const Record& record) {
@@ -51,7 +53,7 @@ class ThreadStreams {
       return writer.has_open_packet() && model::same_origin(origin, other);
     }
     [[nodiscard]] bool is_continued_by(const Record& record) const {
-      return *record.seq == next_seq && model::nanoseconds_of(record.time) >= writer.last_time();
+      return *record.seq == next_seq && base::nanoseconds_of(record.time) >= writer.last_time();
     }
   };
 
@@ -62,16 +64,16 @@ class ThreadStreams {
 
   std::size_t append(Stream& stream, const Record& record) {
     const EventClass& event_class =
-        catalogue_.class_for(*record.type, StreamClass::thread, record.truncated);
-    const std::int64_t time = model::nanoseconds_of(record.time);
-    model::ByteBuffer& buffer = stream.writer.buffer();
+        files_.class_for(*record.type, StreamClass::thread, record.truncated);
+    const std::int64_t time = base::nanoseconds_of(record.time);
+    base::ByteBuffer& buffer = stream.writer.buffer();
     const std::size_t before = buffer.size();
     ++stream.next_seq;
     if (event_class.is_plain()) [[likely]] {
       stream.writer.add_event(event_class.id(), time, record.fields);
     } else {
       stream.writer.add_event(event_class.id(), time, {});
-      event_class.encode(record, catalogue_.stacks(), buffer);
+      event_class.encode(record, files_.stacks(), buffer);
     }
     const std::size_t after = buffer.size();
     if (after >= options_.packet_size) [[unlikely]] {
@@ -85,7 +87,7 @@ class ThreadStreams {
   Stream* free_stream_for(std::int64_t time);
   void write_out(Stream& stream) const;
 
-  Catalogue& catalogue_;
+  TraceFiles& files_;
   WriterOptions options_;
   std::vector<std::unique_ptr<Stream>> streams_;
   Stream* last_ = nullptr;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <unordered_set>
 #include <utility>
 
@@ -166,23 +167,24 @@ std::string integer_type(int size, bool is_signed, bool hex) {
                      is_signed);
 }
 
+// Trace Compass reads a label's digits as a signed 64-bit number, and rejects the whole trace if
+// they don't fit. So labels are cut to what it can read. The sidecar has them whole.
 std::string integer_or_enum_type(const Field& field) {
+  constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
   const bool is_signed = field.shape == Shape::signed_int;
-  const int unused_bits = 64 - 8 * field.size;
-  const std::uint64_t highest = ~std::uint64_t{0} >> unused_bits >> (is_signed ? 1 : 0);
-  const auto number = [is_signed](std::uint64_t bits) {
-    return is_signed ? std::to_string(static_cast<std::int64_t>(bits)) : std::to_string(bits);
-  };
+  const int value_bits = std::min(8 * field.size - (is_signed ? 1 : 0), 63);
+  const std::int64_t highest = kMost >> (63 - value_bits);
+  const std::int64_t lowest = is_signed ? -highest - 1 : 0;
   std::vector<std::string> entries;
   for (const Label& label : field.labels) {
+    if (label.value < lowest || label.value > highest || label.name.empty()) continue;
     const auto bits = static_cast<std::uint64_t>(label.value);
-    const bool fits = is_signed ? label.value << unused_bits >> unused_bits == label.value
-                                : bits << unused_bits >> unused_bits == bits;
-    if (!fits || label.name.empty()) continue;
-    entries.push_back(string_literal(label.name) + " = " + number(bits));
-    if (label.more != 0) {
-      entries.back() += " ... " + number(bits + std::min(label.more, highest - bits));
-    }
+    const auto last = static_cast<std::int64_t>(
+        bits + std::min(label.more, static_cast<std::uint64_t>(highest) - bits));
+    const std::int64_t first = std::max(label.value, -kMost);
+    if (last < first) continue;
+    entries.push_back(fmt::format("{} = {}", string_literal(label.name), first));
+    if (label.more != 0) entries.back() += fmt::format(" ... {}", last);
   }
   std::string integer = integer_type(field.size, is_signed, field.hex);
   if (entries.empty()) return integer;

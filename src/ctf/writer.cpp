@@ -1,29 +1,20 @@
 #include "ctf/writer.hpp"
 
-#include <sys/utsname.h>
-
 #include <exception>
 
-#include "ctf/catalogue.hpp"
+#include "base/host.hpp"
 #include "ctf/mixed_streams.hpp"
 #include "ctf/thread_streams.hpp"
+#include "ctf/trace_files.hpp"
 
 namespace lookback::ctf {
-namespace {
-
-std::string own_host() {
-  utsname machine{};
-  return uname(&machine) == 0 ? machine.nodename : "";
-}
-
-}  // namespace
 
 class TraceWriter::Streams {
  public:
   Streams(std::filesystem::path folder, const WriterOptions& options)
-      : catalogue_(std::move(folder), options.host.value_or(own_host())),
-        threads_(catalogue_, options),
-        mixed_(catalogue_, options) {}
+      : files_(std::move(folder), options.host.value_or(base::own_host())),
+        threads_(files_, options),
+        mixed_(files_, options) {}
 
   std::size_t write(const Record& record) {
     return guarded([&] {
@@ -46,15 +37,15 @@ class TraceWriter::Streams {
     guarded([this] { write_all(); });
   }
 
-  void finish() {
+  void finish(const stream::Fates& fates) {
     if (finished_) return;
     flush();
-    guarded([this] { catalogue_.finish(); });
+    guarded([&] { files_.finish(fates); });
     finished_ = true;
     refusal_ = std::make_exception_ptr(Error("the trace is finished, and takes no more records"));
   }
 
-  [[nodiscard]] std::uint64_t bytes_written() const { return catalogue_.bytes_written(); }
+  [[nodiscard]] std::uint64_t bytes_written() const { return files_.bytes_written(); }
 
  private:
   // After one failure nothing more is written, since a hole in the trace would go unreported.
@@ -83,7 +74,7 @@ class TraceWriter::Streams {
     mixed_.flush();
   }
 
-  Catalogue catalogue_;
+  TraceFiles files_;
   ThreadStreams threads_;
   MixedStreams mixed_;
   std::exception_ptr refusal_;
@@ -104,7 +95,7 @@ TraceWriter::~TraceWriter() {
 void TraceWriter::write(const Record& record) { bytes_taken_ += streams_->write(record); }
 void TraceWriter::write_run(const model::Run& run) { bytes_taken_ += streams_->write(run); }
 void TraceWriter::flush() { streams_->flush(); }
-void TraceWriter::finish() { streams_->finish(); }
+void TraceWriter::finish() { streams_->finish(fates_); }
 std::uint64_t TraceWriter::bytes_written() const { return streams_->bytes_written(); }
 
 }  // namespace lookback::ctf

@@ -10,7 +10,8 @@
 
 #include <lookback/record.hpp>
 
-#include "model/run.hpp"
+#include "stream/batch.hpp"
+#include "stream/trace_sink.hpp"
 
 namespace lookback::ctf {
 
@@ -27,7 +28,7 @@ struct WriterOptions {
 
 // When a write to disk fails, it throws Error, leaves an unfinished trace of whole packets, and
 // throws the same from every later flush() and finish().
-class TraceWriter final : public model::RunSink {
+class TraceWriter final : public stream::TraceSink {
  public:
   // `folder` exists and holds no trace: see prepare_output(). It is locked until finish().
   explicit TraceWriter(std::filesystem::path folder, const WriterOptions& options = {});
@@ -36,11 +37,14 @@ class TraceWriter final : public model::RunSink {
 
   void write(const Record& record) override;
   void write_run(const model::Run& run) override;
+  void note_fate(std::uint32_t pid, const stream::Fate& fate) override {
+    stream::update(fates_[pid], fate);
+  }
   void flush() override;
   void finish() override;
 
   // The size of all files of the trace. What is not yet flushed is not in it.
-  [[nodiscard]] std::uint64_t bytes_written() const;
+  [[nodiscard]] std::uint64_t bytes_written() const override;
   // About the size of the events taken so far, flushed or not.
   [[nodiscard]] std::uint64_t bytes_taken() const { return bytes_taken_; }
 
@@ -48,6 +52,7 @@ class TraceWriter final : public model::RunSink {
   class Streams;
   std::unique_ptr<Streams> streams_;
   std::uint64_t bytes_taken_ = 0;
+  stream::Fates fates_;
 };
 
 }  // namespace lookback::ctf

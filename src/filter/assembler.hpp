@@ -1,4 +1,10 @@
-// Lays tests, names and text out as bytecode, and wires the tests together.
+// Builds a filter's bytecode from the tests that the parser finds.
+//
+// The bytecode has no logical operators: each test only says where to go if it is true and if it is
+// false. Those targets are unknown when a test is added, so a Condition lists its open exits, and
+// they are filled in later. `a && b` points the true exits of `a` at the first test of `b`, `!a`
+// swaps the two lists, and `a || b` is `!(!a && !b)`. finish() points the remaining exits at the
+// two verdicts.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +17,7 @@
 
 namespace lookback::filter {
 
-// A run of tests with one way in, whose ways out do not lead anywhere yet.
+// A sequence of tests with one entry, and with exits whose targets are not set yet.
 struct Condition {
   struct Exit {
     std::size_t test = 0;
@@ -25,7 +31,7 @@ struct Condition {
   void negate() { if_true.swap(if_false); }
 };
 
-// Adding never fails: ask exceeded_limit() after each test.
+// Adding never fails, even past a limit of the format, so call exceeded_limit() after each test.
 class Assembler {
  public:
   // The index of `name`, which is added if it is new.

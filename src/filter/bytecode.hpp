@@ -109,7 +109,8 @@ struct Name {
   Builtin builtin = Builtin::none;
   // Keys joined by dots, without the scope. A key may hold dots itself: see path_within().
   std::string_view path{};
-  // False if the name never meets text, so that an enumeration's label need not be looked up.
+  // False if the name is never compared with text, so that an enumeration's label need not be
+  // looked up.
   bool wants_label = false;
 };
 
@@ -150,7 +151,8 @@ class Program {
   }
 
   [[nodiscard]] layout::Header header() const noexcept { return read<layout::Header>(0); }
-  // Member by member: GCC copies a whole struct through the stack, whichever members are used.
+  // This reads member by member, because GCC would copy a whole struct through the stack even if
+  // only some members are used.
   [[nodiscard, gnu::always_inline]] layout::Test test(std::size_t index) const noexcept {
     using layout::Test;
     const std::size_t at = layout::test_offset(index);

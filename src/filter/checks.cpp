@@ -1,4 +1,5 @@
-// Finds what is wrong with the names in a filter or a list of globs.
+// Finds mistakes that are not errors of syntax: a filter that names a field which no event type
+// has, which would silently match nothing. It also reports the mistakes in a list of globs.
 #include <utility>
 
 #include <fmt/core.h>

@@ -32,7 +32,7 @@ struct Term {
   [[nodiscard]] bool is(Token::Type type) const { return token.type == type; }
 };
 
-// Parentheses may hold either, as in `(flags & 6) == 2 && (a || b)`.
+// Parentheses may hold either a term or a condition, as in `(flags & 6) == 2 && (a || b)`.
 using Expression = std::variant<Term, Condition>;
 
 class Parser {
@@ -234,7 +234,8 @@ class Parser {
     return add_test(left, test, test.op == Op::glob ? right.token.glob : right.token.text);
   }
 
-  // Level names are words only opposite `level`, which leaves `error` free to be a field.
+  // A word such as `error` means a level only when it is compared with `level`. Anywhere else it
+  // can name a field.
   void resolve_level(const Term& subject, Term& other) const {
     if (subject.token.builtin != Builtin::level ||
         !(other.token.is_bare_word() || other.is(Token::Type::string))) {

@@ -1,4 +1,4 @@
-// From the text of a filter to bytecode. docs/filters.md describes the language.
+// Compiles the text of a filter to bytecode. docs/filters.md describes the language.
 #pragma once
 
 #include <cstddef>
@@ -12,11 +12,11 @@
 
 namespace lookback::filter {
 
-// At most kMaxProgramSize bytes that verify() accepts. A mistake throws UsageError, whose text
-// shows the filter with a caret under the place.
+// Returns at most kMaxProgramSize bytes, which verify() accepts. A mistake throws UsageError, whose
+// text shows the filter with a caret under the place.
 std::vector<std::byte> compile(std::string_view text);
 
-// What a filter could name. A member of a structure is "outer.inner".
+// The keys that a filter could name. A member of a structure is "outer.inner".
 struct KnownKeys {
   std::set<std::string> fields{};
   std::set<std::string> context{};

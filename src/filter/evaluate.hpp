@@ -1,4 +1,9 @@
-// Runs a compiled filter. Needs only libc and is safe in a signal handler.
+// Runs a compiled filter. It needs only libc and is safe in a signal handler.
+//
+// A filter may run at a call site for every record, so the usual test, an integer against a
+// constant, is inline, and all others are in one function out of line. The program must have passed
+// verify(): nothing here checks an index, and the loop ends only because every jump goes forward.
+// The caller supplies the values, so the same code serves call sites and readers.
 #pragma once
 
 #include <bit>
@@ -37,7 +42,7 @@ constexpr Outcomes compare_with_null(const Operand& value) noexcept {
   return value.is_null() ? kEqual : kUnordered;
 }
 
-// Out of line, so that run_test() stays small enough to keep its values in registers.
+// Out of line, so that evaluate() stays small enough to keep its values in registers.
 template <class Load>
 [[gnu::noinline]] Outcomes run_any_test(Program program, std::size_t index, Load& load) {
   const layout::Test test = program.test(index);
@@ -66,11 +71,11 @@ template <class Load>
   }
 }
 
-// An integer against a constant, the usual case, is decided here without a call.
+// An integer against a constant, the usual case. Any other gives kIncomparable.
 template <class Load>
-[[gnu::always_inline]] inline Outcomes run_test(Program program, std::size_t index, Load& load) {
-  const layout::Test test = program.test(index);
-  // As two members in one condition, GCC would put them on the stack and stall on loading both.
+[[gnu::always_inline]] inline Outcomes run_usual_test(const layout::Test& test, Load& load) {
+  // This is a separate variable because, with both members in one condition, GCC would put them on
+  // the stack and stall on loading them together.
   const bool is_number = test.op == Op::number;
   if (is_number && test.constant_type == Operand::Type::signed_int) [[likely]] {
     const Operand value = load(std::size_t{test.name});
@@ -80,7 +85,7 @@ template <class Load>
       return order_of(as_signed, static_cast<std::int64_t>(test.constant));
     }
   }
-  return run_any_test(program, index, load);
+  return kIncomparable;
 }
 
 }  // namespace detail
@@ -91,11 +96,27 @@ template <class Load>
 [[gnu::always_inline]] inline bool evaluate(Program program, Load&& load) {
   std::size_t index = 0;
   do {
-    const Outcomes outcome = detail::run_test(program, index, load);
+    Outcomes outcome = detail::run_usual_test(program.test(index), load);
+    if (outcome == kIncomparable) [[unlikely]]
+      outcome = detail::run_any_test(program, index, load);
     const layout::Test test = program.test(index);
     index = (outcome & test.satisfied_by) != 0 ? test.on_true : test.on_false;
   } while (index < kReject);
   return index == kAccept;
+}
+
+// Whether the usual tests alone reject it, which takes no call. `load` may give any value as
+// missing.
+template <class Load>
+[[gnu::always_inline]] inline bool is_plainly_rejected(Program program, Load&& load) {
+  std::size_t index = 0;
+  do {
+    const layout::Test test = program.test(index);
+    const Outcomes outcome = detail::run_usual_test(test, load);
+    if (outcome == kIncomparable) return false;
+    index = (outcome & test.satisfied_by) != 0 ? test.on_true : test.on_false;
+  } while (index < kReject);
+  return index == kReject;
 }
 
 }  // namespace lookback::filter

@@ -1,4 +1,8 @@
-// Shell-style patterns. Needs only libc and is safe in a signal handler.
+// Matches shell-style patterns. It needs only libc and is safe in a signal handler.
+//
+// Patterns come from users and are matched inside call sites, so matching neither allocates nor
+// recurses, and every pattern has a meaning. On a mismatch, the matcher goes back to the latest `*`
+// and lets it take one more character. Text is read as UTF-8, whatever the locale.
 #pragma once
 
 #include <cstddef>
@@ -88,7 +92,7 @@ constexpr bool take_match(std::string_view& pattern, std::string_view& text) noe
 // `*` is any run of characters, `?` any one, `[a-z]` one of a set and `[!x]` one outside it. A
 // backslash makes the next character stand for itself, as does a `[` that is never closed.
 constexpr bool glob_matches(std::string_view pattern, std::string_view text) noexcept {
-  // Only the latest `*` is ever retried: whatever an earlier one could take, it can take too.
+  // Only the latest `*` is ever retried, because it can match any text that an earlier one could.
   bool seen_star = false;
   std::string_view pattern_after_star;
   std::string_view text_after_star;

@@ -61,7 +61,7 @@ bool is_word_character(char c) {
 
 bool is_quote(char c) { return c == '"' || c == '\'' || c == '`'; }
 
-// Whether all of `text` is a T. One that is too big for it is not.
+// Whether all of `text` parses as a T. A number that is too big for T does not.
 template <class T, class... Base>
 bool parse_whole(std::string_view text, T& value, Base... base) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
@@ -78,7 +78,7 @@ std::optional<std::uint64_t> parse_integer(std::string_view text) {
   return parse_whole(text, value, base) ? std::optional(value) : std::nullopt;
 }
 
-// Signed wherever that fits, which is the form that evaluate() is fastest with.
+// Makes a signed operand whenever the value fits one, because evaluate() is fastest with those.
 std::optional<Operand> signed_integer(bool negative, std::uint64_t magnitude) {
   constexpr std::uint64_t kMostSigned = std::numeric_limits<std::int64_t>::max();
   if (magnitude > kMostSigned + (negative ? 1 : 0)) {
@@ -216,7 +216,7 @@ Token Lexer::read_number() {
   return token;
 }
 
-// The backslash is already taken, and something follows it.
+// The caller has already taken the backslash, and checked that something follows it.
 char Lexer::take_escaped() {
   const char c = rest_.front();
   rest_.remove_prefix(1);
@@ -254,7 +254,7 @@ Token Lexer::read_string() {
     char c = rest_.front();
     if (escaped) {
       c = take_escaped();
-      // A backslash inside a character would cut it in two.
+      // Only ASCII is escaped, because a backslash inside a UTF-8 character would split it.
       token.glob += static_cast<unsigned char>(c) < 0x80 ? "\\" : "";
     } else {
       rest_.remove_prefix(1);

@@ -47,7 +47,7 @@ class Lexer {
  public:
   explicit Lexer(std::string_view filter) : filter_(filter), rest_(filter) {}
 
-  // Throws UsageError for text that is no token.
+  // Throws UsageError if the next text is not a valid token.
   Token next();
 
  private:

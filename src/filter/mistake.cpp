@@ -15,7 +15,8 @@ namespace {
 
 bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80; }
 
-// Counts letters added, dropped, changed or swapped with a neighbour. Letter case is free.
+// Counts the letters that are added, dropped, changed or swapped with a neighbour. A difference in
+// letter case doesn't count.
 std::size_t slips_between(std::string_view a, std::string_view b) {
   const auto same = [&](std::size_t i, std::size_t j) { return to_lower(a[i]) == to_lower(b[j]); };
   std::vector<std::size_t> two_back(b.size() + 1);
@@ -39,7 +40,8 @@ std::size_t slips_between(std::string_view a, std::string_view b) {
 }  // namespace
 
 void refuse(std::string_view filter, std::size_t offset, std::string_view cause) {
-  // A caret under a line that the terminal wraps points at nothing.
+  // Only the text near the mistake is shown, because the caret would be misplaced if the terminal
+  // wrapped the line.
   constexpr std::size_t kBytesBefore = 50;
   constexpr std::size_t kBytesShown = 70;
   std::size_t begin = offset - std::min(offset, kBytesBefore);

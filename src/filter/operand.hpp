@@ -1,4 +1,9 @@
-// The values that a filter sees, and how two of them compare. Needs only libc.
+// The values that a filter sees, and how two of them compare. It needs only libc.
+//
+// A filter is compiled without knowing any field's type, so any two values may meet: signed and
+// unsigned integers, reals, text, null, or a field that is missing. C's conversions would give
+// wrong answers for some of those pairs, so compare() handles each pair exactly. It returns one
+// outcome, and each operator is a set of outcomes, so one function serves all six operators.
 #pragma once
 
 #include <bit>
@@ -63,8 +68,9 @@ struct Operand {
   [[nodiscard]] constexpr double real() const noexcept { return std::bit_cast<double>(bits); }
 };
 
-// How a comparison came out: at most one bit. An operator is the set of outcomes that satisfy it,
-// so none is satisfied by operands that can't be compared. The values are stored.
+// The result of a comparison has at most one of these bits. An operator is the set of outcomes that
+// satisfy it, so operands that can't be compared satisfy no operator. Bytecode stores these values,
+// so they must not change.
 using Outcomes = std::uint8_t;
 inline constexpr Outcomes kIncomparable = 0;
 inline constexpr Outcomes kLess = 1;
@@ -79,7 +85,7 @@ constexpr Outcomes mirrored(Outcomes outcomes) noexcept {
                                (outcomes & kGreater) >> 2U);
 }
 
-// Of two values that have an order: no NaN.
+// Compares two values that have an order, so neither may be NaN.
 template <class T>
 constexpr Outcomes order_of(T a, T b) noexcept {
   return static_cast<Outcomes>(1 << (int{a > b} + int{a >= b}));
@@ -93,7 +99,7 @@ constexpr Outcomes compare_integers(const Operand& a, const Operand& b) noexcept
   return order_of(a.bits, b.bits);
 }
 
-// Exact: above 2^53, converting the integer to a double would round it.
+// Compares exactly. Converting the integer to a double would round it above 2^53.
 constexpr Outcomes compare_integer_with_real(const Operand& integer, double real) noexcept {
   if (__builtin_isnan(real) != 0) {
     return kUnordered;
@@ -141,7 +147,7 @@ constexpr Outcomes compare(const Operand& a, const Operand& b) noexcept {
   return __builtin_isunordered(a.real(), b.real()) != 0 ? kUnordered : order_of(a.real(), b.real());
 }
 
-// A number other than zero, or text that is not empty.
+// True for a number other than zero, and for text that is not empty.
 constexpr bool is_true(const Operand& operand) noexcept {
   if (operand.type == Operand::Type::text) {
     return !operand.text.empty();

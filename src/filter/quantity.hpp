@@ -18,7 +18,8 @@ struct Unit {
   std::uint64_t scale = 1;
 };
 
-// The empty spelling is the one in front of the first space.
+// The leading space in the first unit's spellings makes the empty text one of them, so a size needs
+// no unit.
 inline constexpr std::array<Unit, 5> kSizeUnits{{
     {" b byte bytes", 1},
     {"k kb ki kib kilobyte kilobytes kibibyte kibibytes", 1ULL << 10U},
@@ -27,8 +28,8 @@ inline constexpr std::array<Unit, 5> kSizeUnits{{
     {"t tb ti tib terabyte terabytes tebibyte tebibytes", 1ULL << 40U},
 }};
 
-// A lone `m` is not minutes: letter case is free, and some options take a size or a duration.
-// The two mus are the micro sign and the Greek letter.
+// A lone `m` can't mean minutes, because units ignore letter case and some options take either a
+// size or a duration. The two mus are the micro sign and the Greek letter.
 inline constexpr std::array<Unit, 7> kDurationUnits{{
     {"ns nsec nsecs nanosecond nanoseconds", 1},
     {"us \xC2\xB5s \xCE\xBCs usec usecs microsecond microseconds", 1'000},
@@ -39,7 +40,8 @@ inline constexpr std::array<Unit, 7> kDurationUnits{{
     {"d day days", 86'400'000'000'000},
 }};
 
-// Exact, then rounded down: no floating point, whatever the number of digits.
+// Computes the value exactly and rounds it down. It uses no floating point, however many digits
+// there are.
 constexpr std::optional<std::uint64_t> scaled(std::string_view whole, std::string_view fraction,
                                               std::uint64_t scale) noexcept {
   std::uint64_t value = 0;
@@ -52,7 +54,8 @@ constexpr std::optional<std::uint64_t> scaled(std::string_view whole, std::strin
   std::uint64_t part = 0;
   for (std::size_t at = fraction.size(); at-- > 0;) {
     const auto digit = static_cast<std::uint64_t>(fraction[at] - '0');
-    // Half a byte is a forgotten unit.
+    // A fraction of the smallest unit, such as half a byte, most likely means that the unit was
+    // forgotten.
     if (digit != 0 && scale == 1) {
       return std::nullopt;
     }

@@ -1,5 +1,10 @@
-// Lists of globs that pick call sites, such as `-*, db.*, server.cpp:42, -net.*@debug`.
-// Needs only libc and is safe in a signal handler.
+// Lists of globs that pick call sites, such as `-*, db.*, server.cpp:42, -net.*@debug`. It needs
+// only libc and is safe in a signal handler.
+//
+// A list is stored as the text that the user typed, and parsed again for each site, so nothing is
+// allocated. A comma, colon or `@` is a separator only if it is neither escaped nor inside a
+// `[...]` set. A list can be read in two ways: match_list() treats it as changes to sites that are
+// already on or off, and selects() as the whole choice.
 #pragma once
 
 #include <array>
@@ -104,7 +109,8 @@ struct GlobItem {
     if (glob_matches(pattern, site.name)) {
       return true;
     }
-    // Without the colon, `db.*` would match every site in db.cpp.
+    // Only a pattern with a colon is tried against the file. Otherwise `db.*` would match every
+    // site in db.cpp.
     const detail::Halves place = detail::split_at_last(pattern, ':');
     return place.split && detail::line_matches(place.after, site.line) &&
            detail::path_matches(place.before, site.file);
@@ -141,7 +147,7 @@ constexpr GlobItem take_item(std::string_view& globs) noexcept {
   return item;
 }
 
-// What the last item that matches `site` says.
+// Returns the verdict of the last item that matches `site`.
 constexpr Verdict match_list(std::string_view globs, const SiteName& site) noexcept {
   Verdict verdict = Verdict::unmatched;
   while (!globs.empty()) {
@@ -152,7 +158,8 @@ constexpr Verdict match_list(std::string_view globs, const SiteName& site) noexc
   return verdict;
 }
 
-// Reads the list as "only these". One that switches nothing on means "everything else".
+// Whether the list selects `site`. A list selects only the sites that it switches on, except that a
+// list of only `-` items selects all the sites that it doesn't match.
 constexpr bool selects(std::string_view globs, const SiteName& site) noexcept {
   if (const Verdict verdict = match_list(globs, site); verdict != Verdict::unmatched) {
     return verdict == Verdict::on;
@@ -165,7 +172,7 @@ constexpr bool selects(std::string_view globs, const SiteName& site) noexcept {
   return true;
 }
 
-// Reads well as "'ITEM' CAUSE".
+// The cause is worded to follow the quoted item in a message.
 struct ListProblem {
   std::string_view item;
   std::string_view cause;

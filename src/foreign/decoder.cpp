@@ -1,9 +1,8 @@
 #include "foreign/decoder.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <fstream>
 #include <limits>
 #include <map>
@@ -15,38 +14,49 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/error.hpp"
 #include "foreign/events.hpp"
-#include "os/error.hpp"
+#include "foreign/failure.hpp"
 
 namespace lookback::foreign {
 namespace {
 
-// The library's error object says which steps failed, but only its log says why. A line there is
-// "DATE TIME PID TID E MODULE function@file:line [component] Sentence: key=value, key=value".
-std::string take_reason() {
-  bt_current_thread_clear_error();
-  std::array<char, 2048> bytes{};
-  const ssize_t size = pread(STDERR_FILENO, bytes.data(), bytes.size() - 1, 0);
-  if (size <= 0 || ftruncate(STDERR_FILENO, 0) != 0) return "libbabeltrace2 gives no reason";
-  lseek(STDERR_FILENO, 0, SEEK_SET);
-
-  std::string_view line(bytes.data());
-  line = line.substr(0, line.find('\n'));
-  line.remove_prefix(line.find(' ', line.find('@')) + 1);
-  if (line.starts_with('[')) line.remove_prefix(line.find(' ') + 1);
-  std::string reason(line.substr(0, line.rfind(": ", line.find("addr=0x"))));
-  if (line.find("addr=0x") == std::string_view::npos) reason = line;
-  if (reason.ends_with('.')) reason.pop_back();
-  return "libbabeltrace2 says: " + reason;
+// Throws Error for metadata that would draw a confusing reason from the library.
+bool is_ctf_2(const std::filesystem::path& metadata) {
+  std::ifstream in(metadata);
+  if (!in) base::fail("can't open " + metadata.string());
+  // Plain metadata of CTF 2 starts with a record separator. Metadata in packets has a header that
+  // starts with a magic number in either byte order and has the major version in its 36th byte.
+  std::array<char, 36> start{};
+  in.read(start.data(), start.size());
+  if (in.gcount() == 0) throw Error(metadata.string() + " is empty, so its trace can't be read");
+  const std::string_view magic(start.data(), 4);
+  const bool has_packets = magic == "\x57\x1D\xD1\x75" || magic == "\x75\xD1\x1D\x57";
+  return has_packets ? start.back() == 2 : start.front() == '\x1E';
 }
 
-// Anything else would draw a confusing reason from the library.
-void check_metadata_start(const std::filesystem::path& file) {
-  std::ifstream in(file);
-  if (!in) os::fail("can't open " + file.string());
-  char first = 0;
-  if (!in.get(first)) throw Error(file.string() + " is empty, so its trace can't be read");
-  if (first == '\x1E') throw Error(file.string() + " is of CTF 2, and Lookback reads CTF 1.8");
+// The version of the library's message protocol. CTF 2 needs version 1, which came with
+// libbabeltrace2 2.1. That has the soname of 2.0, so only the running library can say.
+std::uint64_t protocol_for(const std::vector<std::filesystem::path>& folders) {
+  std::uint64_t version = 0;
+  for (const std::filesystem::path& folder : folders) {
+    if (!is_ctf_2(folder / "metadata")) continue;
+    if (bt_get_maximal_mip_version() == 0) {
+      throw Error(fmt::format(
+          "{} is a CTF 2 trace, which needs libbabeltrace2 2.1, and this is {}.{}: install a newer "
+          "one, or record with 'lttng create --trace-format=ctf-1.8'",
+          folder.string(), bt_version_get_major(), bt_version_get_minor()));
+    }
+    version = 1;
+  }
+  return version;
+}
+
+// `damage` says what is wrong with `what`, unless the system is at fault.
+std::string failure_text(std::string_view what, std::string_view damage) {
+  const Failure failure = take_failure();
+  return fmt::format("{} {}. {}", what, failure.is_damage ? damage : "can't be read",
+                     failure.reason);
 }
 
 using Chunks = std::vector<std::string>;
@@ -57,7 +67,6 @@ std::vector<Chunks> group_chunks(const bt_component_class_source* reader,
   std::map<std::string, std::size_t> places;
   std::vector<Chunks> groups;
   for (const std::filesystem::path& folder : folders) {
-    check_metadata_start(folder / "metadata");
     bt_value* const question = bt_value_map_create();
     bt_value_map_insert_string_entry(question, "type", "directory");
     bt_value_map_insert_string_entry(question, "input", folder.c_str());
@@ -67,8 +76,8 @@ std::vector<Chunks> group_chunks(const bt_component_class_source* reader,
     bt_query_executor_set_logging_level(query, BT_LOGGING_LEVEL_ERROR);
     const bt_value* answer = nullptr;
     if (bt_query_executor_query(query, &answer) != BT_QUERY_EXECUTOR_QUERY_STATUS_OK) {
-      throw Error(fmt::format("{} is damaged, or is not CTF metadata. {}",
-                              (folder / "metadata").string(), take_reason()));
+      throw Error(
+          failure_text((folder / "metadata").string(), "is damaged, or is not CTF metadata"));
     }
     const bt_value* const uuid = bt_value_is_map(answer) != 0
                                      ? bt_value_map_borrow_entry_value_const(answer, "group")
@@ -80,6 +89,13 @@ std::vector<Chunks> group_chunks(const bt_component_class_source* reader,
     groups[place->second].push_back(folder);
   }
   return groups;
+}
+
+// Ends the process before any record is sent, from where no exception may pass the library. A
+// result without a sound stream would mislead.
+[[noreturn]] void refuse(Outbox& outbox, std::string_view stream, const Failure& failure) {
+  outbox.send(Tag::failure, fmt::format("{} can't be read. {}", stream, failure.reason));
+  std::_Exit(0);
 }
 
 class Stream {
@@ -96,6 +112,10 @@ class Stream {
         const bt_stream* const stream = bt_message_stream_beginning_borrow_stream_const(current_);
         if (const char* const path = bt_stream_get_name(stream)) name_ = path;
         host_ = environment_text(stream, "hostname");
+        is_kernel_ = environment_text(stream, "domain") == "kernel";
+        // The first name is LTTng's, and the second perf's.
+        kernel_release_ = environment_text(stream, "kernel_release");
+        if (kernel_release_.empty()) kernel_release_ = environment_text(stream, "release");
         has_clock_ = bt_stream_class_borrow_default_clock_class_const(
                          bt_stream_borrow_class_const(stream)) != nullptr;
       }
@@ -103,12 +123,14 @@ class Stream {
       const std::optional<std::int64_t> time = has_clock_ ? time_of(current_) : kNoTime;
       if (bt_message_get_type(current_) == BT_MESSAGE_TYPE_EVENT) {
         if (!time || *time < event_time_) {
-          return give_up(outbox, time ? "Its time runs backwards" : "A time is out of range");
+          return give_up(outbox,
+                         {true, time ? "Its time runs backwards" : "A time is out of range"});
         }
         event_time_ = *time;
         ++events_;
       }
       time_ = std::max(time_, time.value_or(kNoTime));
+      has_started_ = true;
       return true;
     }
     return false;
@@ -118,6 +140,8 @@ class Stream {
   [[nodiscard]] std::int64_t time() const { return time_; }
   [[nodiscard]] bool has_clock() const { return has_clock_; }
   [[nodiscard]] const std::string& host() const { return host_; }
+  [[nodiscard]] bool is_kernel() const { return is_kernel_; }
+  [[nodiscard]] const std::string& kernel_release() const { return kernel_release_; }
 
  private:
   bool next_message(Outbox& outbox) {
@@ -127,7 +151,7 @@ class Stream {
       std::uint64_t count = 0;
       const auto status = bt_message_iterator_next(messages_, &messages, &count);
       if (status == BT_MESSAGE_ITERATOR_NEXT_STATUS_END) return false;
-      if (status != BT_MESSAGE_ITERATOR_NEXT_STATUS_OK) return give_up(outbox, take_reason());
+      if (status != BT_MESSAGE_ITERATOR_NEXT_STATUS_OK) return give_up(outbox, take_failure());
       batch_ = {messages, count};
     }
     current_ = batch_.front();
@@ -135,19 +159,23 @@ class Stream {
     return true;
   }
 
-  bool give_up(Outbox& outbox, std::string_view reason) const {
-    outbox.send(Tag::damage,
-                fmt::format("{} is damaged after {} event{}, and its rest is left out. {}", name_,
-                            events_, events_ == 1 ? "" : "s", reason));
+  bool give_up(Outbox& outbox, const Failure& failure) const {
+    if (!failure.is_damage && !has_started_) refuse(outbox, name_, failure);
+    outbox.send(Tag::damage, fmt::format("{} {} after {} event{}, and its rest is left out. {}",
+                                         name_, failure.is_damage ? "is damaged" : "can't be read",
+                                         events_, events_ == 1 ? "" : "s", failure.reason));
     return false;
   }
 
   bt_message_iterator* messages_;
   std::string name_;
   std::string host_;
+  std::string kernel_release_;
+  bool is_kernel_ = false;
   std::span<const bt_message*> batch_;
   const bt_message* current_ = nullptr;
   bool has_clock_ = true;
+  bool has_started_ = false;
   std::int64_t time_ = kNoTime;
   std::int64_t event_time_ = kNoTime;
   std::uint64_t events_ = 0;
@@ -167,7 +195,7 @@ class Collector {
 
   void run(bt_graph* graph) {
     if (ports_.empty()) {
-      outbox_->send(Tag::ready);
+      send_ready();
       return outbox_->send(Tag::end);
     }
     bt_component_class_sink* const type = bt_component_class_sink_create("collect", consume);
@@ -190,7 +218,8 @@ class Collector {
   };
 
   static void check(int status) {
-    if (status != 0) throw Error("can't set up the decoding of the trace. " + take_reason());
+    if (status != 0)
+      throw Error("can't set up the decoding of the trace. " + take_failure().reason);
   }
 
   static bt_component_class_initialize_method_status initialize(
@@ -220,10 +249,25 @@ class Collector {
           BT_MESSAGE_ITERATOR_CREATE_FROM_SINK_COMPONENT_STATUS_OK) {
         streams_.emplace_back(messages, ports_[at].folder);
       } else {
+        const Failure failure = take_failure();
+        if (!failure.is_damage) refuse(*outbox_, ports_[at].folder, failure);
         outbox_->send(Tag::damage, fmt::format("a stream of {} can't be opened. {}",
-                                               ports_[at].folder, take_reason()));
+                                               ports_[at].folder, failure.reason));
       }
     }
+  }
+
+  void send_ready() {
+    const bool has_one_host =
+        !streams_.empty() &&
+        std::ranges::adjacent_find(streams_, std::not_equal_to(), &Stream::host) == streams_.end();
+    const auto kernel = std::ranges::find_if(streams_, &Stream::is_kernel);
+    outbox_->begin(Tag::ready);
+    outbox_->put_text(has_one_host ? streams_.front().host() : "");
+    outbox_->put(kernel != streams_.end());
+    outbox_->put_text(kernel != streams_.end() ? kernel->kernel_release() : "");
+    outbox_->finish();
+    outbox_->flush();
   }
 
   void merge_streams() {
@@ -238,10 +282,7 @@ class Collector {
                     "the trace has no clock: its events come stream by stream, and their times "
                     "only count them, one to a nanosecond");
     }
-    const bool has_one_host =
-        !streams_.empty() &&
-        std::ranges::adjacent_find(streams_, std::not_equal_to(), &Stream::host) == streams_.end();
-    outbox_->send(Tag::ready, has_one_host ? streams_.front().host() : "");
+    send_ready();
 
     EventSender sender(*outbox_);
     std::int64_t counted = 0;
@@ -277,7 +318,7 @@ const bt_component_class_source* find_ctf_reader() {
 
 void decode(const std::vector<std::filesystem::path>& folders, Outbox& outbox) {
   const bt_component_class_source* const reader = find_ctf_reader();
-  bt_graph* const graph = bt_graph_create(0);
+  bt_graph* const graph = bt_graph_create(protocol_for(folders));
   Collector collector(outbox);
   std::size_t number = 0;
   for (const Chunks& chunks : group_chunks(reader, folders)) {
@@ -291,8 +332,8 @@ void decode(const std::vector<std::filesystem::path>& folders, Outbox& outbox) {
     if (bt_graph_add_source_component(graph, reader, std::to_string(++number).c_str(), parameters,
                                       BT_LOGGING_LEVEL_ERROR,
                                       &trace) != BT_GRAPH_ADD_COMPONENT_STATUS_OK) {
-      throw Error(fmt::format("the CTF trace {} is damaged or cut short. {}",
-                              fmt::join(chunks, ", "), take_reason()));
+      throw Error(failure_text(fmt::format("the CTF trace {}", fmt::join(chunks, ", ")),
+                               "is damaged or cut short"));
     }
     collector.add_trace(trace, chunks.front());
   }

@@ -11,8 +11,8 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "base/error.hpp"
 #include "foreign/decoder.hpp"
-#include "os/error.hpp"
 
 namespace lookback::foreign {
 namespace {
@@ -86,11 +86,11 @@ void set_limits() {
 DecoderProcess::DecoderProcess(const std::vector<std::filesystem::path>& folders)
     : buffer_(std::size_t{64} * 1024) {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) os::fail("can't make a pipe to decode the trace");
-  pipe_ = os::Descriptor(ends[0]);
-  const os::Descriptor childs_end(ends[1]);
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) base::fail("can't make a pipe to decode the trace");
+  pipe_ = base::Descriptor(ends[0]);
+  const base::Descriptor childs_end(ends[1]);
   child_ = fork();
-  if (child_ < 0) os::fail("can't start a process to decode the trace");
+  if (child_ < 0) base::fail("can't start a process to decode the trace");
   if (child_ == 0) run_child(folders, childs_end.get());
 }
 
@@ -104,9 +104,9 @@ DecoderProcess::~DecoderProcess() {
 
 std::optional<Message> DecoderProcess::receive() {
   if (!fill(kMessageHead)) return std::nullopt;
-  const std::size_t size = model::load<std::uint32_t>(unread_.data() + sizeof(Tag));
+  const std::size_t size = base::load<std::uint32_t>(unread_.data() + sizeof(Tag));
   if (!fill(kMessageHead + size)) return std::nullopt;
-  const Message message{model::load<Tag>(unread_.data()), unread_.subspan(kMessageHead, size)};
+  const Message message{base::load<Tag>(unread_.data()), unread_.subspan(kMessageHead, size)};
   unread_ = unread_.subspan(kMessageHead + size);
   return message;
 }

@@ -8,8 +8,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/descriptor.hpp"
 #include "foreign/wire.hpp"
-#include "os/descriptor.hpp"
 
 namespace lookback::foreign {
 
@@ -26,7 +26,7 @@ class DecoderProcess {
  private:
   bool fill(std::size_t wanted);
 
-  os::Descriptor pipe_;
+  base::Descriptor pipe_;
   pid_t child_ = 0;
   std::vector<std::byte> buffer_;
   ByteView unread_;

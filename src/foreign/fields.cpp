@@ -1,5 +1,7 @@
 #include "foreign/fields.hpp"
 
+#include <dlfcn.h>
+
 #include <bit>
 
 #include <fmt/format.h>
@@ -16,6 +18,21 @@ bool is_a(const bt_field_class* of, bt_field_class_type type) {
 
 bool is_number(const bt_field_class* of) {
   return is_a(of, BT_FIELD_CLASS_TYPE_INTEGER) || is_a(of, BT_FIELD_CLASS_TYPE_REAL);
+}
+
+// Blobs came with libbabeltrace2 2.1, which may run a program that was built with the headers of
+// 2.0. So their constant is spelled out here, and their functions are looked up.
+bool is_blob(const bt_field_class* of) {
+  constexpr std::uint64_t kBlob = std::uint64_t{1} << 29;
+  return (bt_field_class_get_type(of) & kBlob) != 0;
+}
+
+ByteView bytes_in(const bt_field* blob) {
+  static const auto data = reinterpret_cast<const std::uint8_t* (*)(const bt_field*)>(
+      dlsym(RTLD_DEFAULT, "bt_field_blob_get_data_const"));
+  static const auto length = reinterpret_cast<std::uint64_t (*)(const bt_field*)>(
+      dlsym(RTLD_DEFAULT, "bt_field_blob_get_length"));
+  return std::as_bytes(std::span(data(blob), length(blob)));
 }
 
 std::uint8_t integer_size(const bt_field_class* of) {
@@ -121,7 +138,23 @@ std::string spelled(const bt_field* value) {
   if (is_a(of, BT_FIELD_CLASS_TYPE_DOUBLE_PRECISION_REAL)) {
     return fmt::to_string(bt_field_real_double_precision_get_value(value));
   }
-  return "?";  // CTF 1.8 has nothing else
+  if (is_a(of, BT_FIELD_CLASS_TYPE_BOOL)) {
+    return bt_field_bool_get_value(value) != 0 ? "true" : "false";
+  }
+  if (is_a(of, BT_FIELD_CLASS_TYPE_BIT_ARRAY)) {
+    return fmt::format("{:#x}", bt_field_bit_array_get_value_as_integer(value));
+  }
+  if (is_a(of, BT_FIELD_CLASS_TYPE_OPTION)) {
+    const bt_field* const content = bt_field_option_borrow_field_const(value);
+    return content != nullptr ? spelled(content) : "null";
+  }
+  if (is_blob(of)) {
+    for (const std::byte byte : bytes_in(value)) {
+      parts.push_back(fmt::format("{:02x}", std::to_integer<unsigned>(byte)));
+    }
+    return fmt::format("{}", fmt::join(parts, ""));
+  }
+  return "?";  // CTF 2 has nothing else
 }
 
 }  // namespace
@@ -170,9 +203,30 @@ void Flattener::add(const bt_field* value, int depth, const bt_field* previous, 
   } else if (is_a(of, BT_FIELD_CLASS_TYPE_VARIANT) && may_vary) {
     add_to_form(bt_field_variant_get_selected_option_index(value));
     add(bt_field_variant_borrow_selected_option_field_const(value), depth, nullptr, field);
+  } else if (is_a(of, BT_FIELD_CLASS_TYPE_OPTION) && may_vary) {
+    add_option(value, depth, field);
+  } else if (is_a(of, BT_FIELD_CLASS_TYPE_BOOL)) {
+    if (field != nullptr) *field = {.key = field->key, .shape = Shape::boolean, .size = 1};
+    payload_.put(bt_field_bool_get_value(value) != 0);
+  } else if (is_a(of, BT_FIELD_CLASS_TYPE_BIT_ARRAY)) {
+    if (field != nullptr)
+      *field = {.key = field->key, .shape = Shape::unsigned_int, .size = 8, .hex = true};
+    payload_.put(bt_field_bit_array_get_value_as_integer(value));
+  } else if (is_blob(of)) {
+    add_text(base::text_of(bytes_in(value)), field);
+    if (field != nullptr) field->shape = Shape::bytes;
   } else {
     add_text(spelled(value), field);
   }
+}
+
+// One that is absent becomes a null text.
+void Flattener::add_option(const bt_field* option, int depth, Field* field) {
+  const bt_field* const content = bt_field_option_borrow_field_const(option);
+  add_to_form(content != nullptr ? 1 : 0);
+  if (content != nullptr) return add(content, depth, nullptr, field);
+  if (field != nullptr) field->shape = Shape::text;
+  payload_.put(kLengthNull);
 }
 
 void Flattener::add_number(const bt_field* value) {
@@ -183,7 +237,7 @@ void Flattener::add_number(const bt_field* value) {
             ? static_cast<std::uint64_t>(bt_field_integer_signed_get_value(value))
             : bt_field_integer_unsigned_get_value(value);
     std::byte* const out = payload_.room(sizeof bits);
-    model::store(out, bits);
+    base::store(out, bits);
     payload_.commit(out + integer_size(of));
   } else if (is_a(of, BT_FIELD_CLASS_TYPE_SINGLE_PRECISION_REAL)) {
     payload_.put(bt_field_real_single_precision_get_value(value));
@@ -204,8 +258,8 @@ void Flattener::add_numbers(const bt_field* array, const bt_field* previous, Fie
   for (std::uint64_t at = 0; at < length; ++at) {
     add_number(bt_field_array_borrow_element_field_by_index_const(array, at));
   }
-  model::store(payload_.data() + word,
-               static_cast<std::uint32_t>(payload_.size() - word - sizeof(std::uint32_t)));
+  base::store(payload_.data() + word,
+              static_cast<std::uint32_t>(payload_.size() - word - sizeof(std::uint32_t)));
 
   if (field == nullptr) return;
   field->shape = Shape::array;

@@ -11,7 +11,7 @@
 
 #include <babeltrace2/babeltrace.h>
 
-#include "model/bytes.hpp"
+#include "base/bytes.hpp"
 
 namespace lookback::foreign {
 
@@ -36,11 +36,12 @@ class Flattener {
   void add_number(const bt_field* value);
   void add_numbers(const bt_field* array, const bt_field* previous, Field* field);
   void add_list(const bt_field* array, int depth, Field* field);
+  void add_option(const bt_field* option, int depth, Field* field);
   void add_text(std::string_view text, Field* field);
   void add_to_form(std::uint64_t choice);
 
   Varying varying_ = Varying::typed;
-  model::ByteBuffer payload_;
+  base::ByteBuffer payload_;
   std::string form_;
   std::size_t elements_ = 0;
 };

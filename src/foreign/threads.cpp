@@ -4,53 +4,42 @@
 #include <array>
 #include <deque>
 #include <optional>
-#include <unordered_map>
 #include <utility>
 
 #include "foreign/wire.hpp"
 #include "model/builtin.hpp"
-#include "model/profiling.hpp"
+
+#include <lookback/value.hpp>
 
 namespace lookback::foreign {
 namespace {
 
 using model::SchedState;
 
-// The first of `keys` that `values` has.
-std::optional<Value> first_of(const Values& values, std::initializer_list<std::string_view> keys) {
-  for (const std::string_view key : keys) {
-    if (const std::optional<Value> value = values.find(key)) return value;
-  }
-  return std::nullopt;
-}
-
-std::uint32_t id_in(const Values& values, std::initializer_list<std::string_view> keys) {
-  const std::optional<Value> value = first_of(values, keys);
-  return value ? static_cast<std::uint32_t>(std::max<std::int64_t>(value->as_signed(), 0)) : 0;
-}
-
-std::string_view name_in(const Values& values, std::string_view key) {
-  const std::optional<Value> value = values.find(key);
-  return value && value->shape() == Shape::text ? value->as_text() : std::string_view();
+bool is_kernel_loss(const Record& record) {
+  return record.type->kind == Kind::lost && record.origin->channel == kKernelTraceChannel;
 }
 
 class ThreadFinder final : public Source {
  public:
-  explicit ThreadFinder(std::unique_ptr<Source> source) : source_(std::move(source)) {}
+  ThreadFinder(std::unique_ptr<Source> source, std::string_view kernel_release, Survey survey)
+      : source_(std::move(source)), tracker_(kernel_release), survey_(std::move(survey)) {}
 
   const Record* next() override {
-    if (!states_.empty()) return next_state();
+    if (!changes_.empty()) return next_change();
     if (std::exchange(owes_blind_spot_, false)) return &blind_spot_->record();
     const Record* const record = source_->next();
     if (record == nullptr) return nullptr;
-    const bool is_kernel = record->origin->channel == kKernelTraceChannel;
-    if (record->type->kind == Kind::lost) {
-      if (is_kernel) note_kernel_loss(*record);
-      return record;
-    }
+    if (is_kernel_loss(*record)) note_kernel_loss(*record);
+    if (record->type->kind == Kind::lost) return record;
+
+    const ThreadEvent event = thread_event_of(*record);
+    const LifeTracker::Step step = tracker_.take(event, record->time);
     record_ = *record;
-    identify(is_kernel);
-    if (is_kernel) learn_from_kernel();
+    origin_ = *record->origin;
+    record_.origin = &origin_;
+    identify(origin_, step.own, event);
+    queue_changes(event, step);
     return &record_;
   }
 
@@ -58,137 +47,88 @@ class ThreadFinder final : public Source {
   std::optional<Extent> extent() override { return source_->extent(); }
 
  private:
-  struct Thread {
-    std::uint32_t pid = 0;
-    std::string name{};
-  };
-  struct State {
-    std::uint32_t tid;
-    SchedState state;
+  struct Change {
+    const Life* life;
+    std::optional<SchedState> state;  // nothing for its exit
     std::uint32_t cpu;
   };
 
-  void identify(bool is_kernel) {
-    const Values context = context_of(record_);
-    origin_ = *record_.origin;
-    record_.origin = &origin_;
-    cpu_ = id_in(context, {"cpu_id"});
-    // The kernel's own ids come first, since sched_switch has those.
-    origin_.tid = id_in(context, {"tid", "vtid"});
-    if (const std::uint32_t pid = id_in(context, {"pid", "vpid"})) origin_.pid = pid;
-    origin_.thread = name_in(context, "procname");
-    if (is_kernel && origin_.tid == 0) {
-      origin_.tid = is_switch() ? id_in(fields_of(record_), {"prev_tid", "prev_pid"}) : on_cpu();
+  void identify(Origin& origin, const Life* life, const ThreadEvent& event) const {
+    origin.pid = event.own.pid;
+    origin.thread = event.own.name;
+    if (life != nullptr) {
+      origin.tid = life->tid;
+      origin.thread = life->name;
+      // A program's event keeps the pid that it has, since two containers may have the same tids.
+      // A trace that is still being written has more lives now than its survey had.
+      if (event.is_kernel || origin.pid == 0) {
+        origin.pid =
+            (life->number < survey_.lives.size() ? survey_.lives[life->number] : *life).pid;
+      }
     }
-    if (origin_.tid != 0) learn(origin_.tid, origin_.pid, origin_.thread);
-    if (is_kernel && is_switch()) {
-      learn(origin_.tid, 0, name_in(fields_of(record_), "prev_comm"));
-    }
-    complete(origin_);
-  }
-
-  // The second spelling, and the keys that end in _pid, are those of `perf data convert`.
-  [[nodiscard]] bool is_switch() const {
-    return record_.type->name == "sched_switch" || record_.type->name == "sched:sched_switch";
-  }
-
-  [[nodiscard]] std::uint32_t on_cpu() const {
-    const auto found = running_.find(cpu_);
-    return found != running_.end() ? found->second : 0;
-  }
-
-  void learn(std::uint32_t tid, std::uint32_t pid, std::string_view name) {
-    if (tid == 0) return;
-    Thread& thread = threads_[tid];
-    if (!name.empty()) thread.name = name;
-    if (pid == 0 || std::exchange(thread.pid, pid) == pid) return;
-    // Its state so far was given without its process, and so is not found under it.
-    for (const auto& [cpu, running] : running_) {
-      if (running == tid) states_.push_back({tid, SchedState::running, cpu});
+    if (const Life* const leader = tracker_.find(origin.pid);
+        origin.process.empty() && leader != nullptr) {
+      origin.process = leader->name;
     }
   }
 
-  void complete(Origin& origin) const {
-    if (const auto thread = threads_.find(origin.tid); thread != threads_.end()) {
-      origin.pid = thread->second.pid;
-      origin.thread = thread->second.name;
+  void queue_changes(const ThreadEvent& event, const LifeTracker::Step& step) {
+    for (; ends_ < survey_.ends.size() && survey_.ends[ends_].record <= tracker_.record();
+         ++ends_) {
+      changes_.push_back({&survey_.lives[survey_.ends[ends_].life], std::nullopt, event.cpu});
     }
-    if (const auto first = threads_.find(origin.pid);
-        origin.process.empty() && first != threads_.end()) {
-      origin.process = first->second.name;
-    }
-  }
-
-  void learn_from_kernel() {
-    const Values fields = fields_of(record_);
-    if (is_switch()) {
-      take_switch(fields);
-    } else if (record_.type->name == "lttng_statedump_process_state") {
-      learn(id_in(fields, {"tid"}), id_in(fields, {"pid"}), name_in(fields, "name"));
-    } else if (record_.type->name == "sched_process_fork") {
-      learn(id_in(fields, {"child_tid"}), id_in(fields, {"child_pid"}),
-            name_in(fields, "child_comm"));
-    }
-  }
-
-  void take_switch(const Values& fields) {
-    const std::optional<Value> state = fields.find("prev_state");
-    if (!state) return;
-    // Each way to sleep or to end has one of the low bits. A higher one, which differs between
-    // kernels, marks a thread that was pre-empted.
-    constexpr std::uint64_t kNotRunnable = 0xFF;
-    const bool is_blocked = (state->as_unsigned() & kNotRunnable) != 0;
-    const std::uint32_t previous = id_in(fields, {"prev_tid", "prev_pid"});
-    const std::uint32_t next = id_in(fields, {"next_tid", "next_pid"});
-    learn(next, 0, name_in(fields, "next_comm"));
-    // Tid 0 is each CPU's idle task.
-    if (previous != 0) {
-      states_.push_back({previous, is_blocked ? SchedState::blocked : SchedState::preempted, cpu_});
-    }
-    if (next != 0) states_.push_back({next, SchedState::running, cpu_});
-    if (record_.time >= blind_until_) running_[cpu_] = next;
+    if (event.role != Role::switches) return;
     has_states_ = true;
+    const bool is_runnable = tracker_.states().is_runnable(event.state);
+    queue_state(step.own, is_runnable ? SchedState::preempted : SchedState::blocked, event.cpu);
+    queue_state(step.next, SchedState::running, event.cpu);
+  }
+
+  void queue_state(const Life* life, SchedState state, std::uint32_t cpu) {
+    const auto is_its_exit = [life](const Change& change) {
+      return !change.state && change.life->number == life->number;
+    };
+    if (life == nullptr || std::ranges::any_of(changes_, is_its_exit)) return;
+    changes_.push_back({life, state, cpu});
   }
 
   // Switches may be among what was lost. The analyses learn that from a loss beside the states,
   // which counts nothing since the first one has.
   void note_kernel_loss(const Record& lost) {
     Loss loss = loss_of(lost);
-    running_.clear();
-    blind_until_ = std::max(blind_until_, loss.until);
+    tracker_.take_kernel_loss(loss);
     if (!has_states_) return;
     loss.count = 0;
-    state_origin_ = {.channel = std::string(model::kKernelChannel)};
-    blind_spot_.emplace(&state_origin_, lost.time, loss);
+    origin_ = {.channel = std::string(model::kKernelChannel)};
+    blind_spot_.emplace(&origin_, lost.time, loss);
     owes_blind_spot_ = true;
   }
 
-  const Record* next_state() {
-    const State state = states_.front();
-    states_.pop_front();
-    state_origin_ = {.tid = state.tid, .channel = std::string(model::kKernelChannel)};
-    complete(state_origin_);
-    model::store(model::store(state_fields_.data(), state.state),
-                 static_cast<std::uint16_t>(state.cpu));
-    record_ = {.type = &model::sched_type(),
-               .origin = &state_origin_,
-               .time = record_.time,
-               .fields = state_fields_};
+  const Record* next_change() {
+    const Change change = changes_.front();
+    changes_.pop_front();
+    origin_ = {.channel = std::string(model::kKernelChannel)};
+    identify(origin_, change.life, {.is_kernel = true});
+    record_ = {.type = &model::exit_type(), .origin = &origin_, .time = record_.time};
+    if (change.state) {
+      base::store(base::store(state_fields_.data(), *change.state),
+                  static_cast<std::uint16_t>(change.cpu));
+      record_.type = &model::sched_type();
+      record_.fields = state_fields_;
+    }
     return &record_;
   }
 
   std::unique_ptr<Source> source_;
-  std::unordered_map<std::uint32_t, Thread> threads_;
-  std::unordered_map<std::uint32_t, std::uint32_t> running_;  // the tid on each CPU
-  Time blind_until_ = Time::min();
+  LifeTracker tracker_;
+  Survey survey_;
+  std::size_t ends_ = 0;  // how many of the survey's have been queued
   bool has_states_ = false;
 
   Record record_;
   Origin origin_;
-  std::uint32_t cpu_ = 0;
 
-  std::deque<State> states_;  // due before the next event
-  Origin state_origin_;
+  std::deque<Change> changes_;  // due before the next event
   std::array<std::byte, sizeof(SchedState) + sizeof(std::uint16_t)> state_fields_{};
   std::optional<model::LossRecord> blind_spot_;
   bool owes_blind_spot_ = false;
@@ -196,8 +136,18 @@ class ThreadFinder final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> find_threads(std::unique_ptr<Source> source) {
-  return std::make_unique<ThreadFinder>(std::move(source));
+Survey survey_threads(Source& source, std::string_view kernel_release) {
+  LifeTracker tracker(kernel_release);
+  while (const Record* const record = source.next()) {
+    if (is_kernel_loss(*record)) tracker.take_kernel_loss(loss_of(*record));
+    if (record->type->kind != Kind::lost) tracker.take(thread_event_of(*record), record->time);
+  }
+  return std::move(tracker).finish();
+}
+
+std::unique_ptr<Source> find_threads(std::unique_ptr<Source> source,
+                                     std::string_view kernel_release, Survey survey) {
+  return std::make_unique<ThreadFinder>(std::move(source), kernel_release, std::move(survey));
 }
 
 }  // namespace lookback::foreign

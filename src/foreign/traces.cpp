@@ -9,10 +9,11 @@
 
 #include "ctf/folder.hpp"
 #include "foreign/decoder_process.hpp"
+#include "foreign/system_calls.hpp"
 #include "foreign/threads.hpp"
 #include "model/builtin.hpp"
-#include "model/merge.hpp"
 #include "model/payload.hpp"
+#include "stream/merge.hpp"
 
 namespace lookback::foreign {
 namespace {
@@ -25,6 +26,8 @@ class ForeignSource final : public Source {
       if (!message) throw Error(crash_text());
       if (message->tag == Tag::ready) {
         host_ = message->take_text();
+        has_kernel_ = message->take<std::uint8_t>() != 0;
+        kernel_release_ = message->take_text();
         return;
       }
       if (message->tag == Tag::failure) throw Error(message->take_text());
@@ -41,7 +44,9 @@ class ForeignSource final : public Source {
         damage_.push_back(crash_text());
         break;
       }
-      if (record != nullptr) return record;
+      if (record == nullptr) continue;
+      stream::widen(seen_, Extent{record->time, record->time});
+      return record;
     }
     at_end_ = true;
     return nullptr;
@@ -51,17 +56,25 @@ class ForeignSource final : public Source {
 
   // Packets bound their events only loosely, so this takes a pass of its own.
   std::optional<Extent> extent() override {
-    if (!std::exchange(knows_extent_, true)) {
+    if (!knows_extent_) {
       ForeignSource again(traces_);
-      while (const Record* record = again.next()) {
-        model::widen(extent_, Extent{record->time, record->time});
+      while (again.next() != nullptr) {
       }
+      take_extent_from(again);
     }
     return extent_;
   }
 
+  // `other` has read the same traces to their end.
+  void take_extent_from(const ForeignSource& other) {
+    knows_extent_ = true;
+    extent_ = other.seen_;
+  }
+
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
   [[nodiscard]] const std::string& host() const { return host_; }
+  [[nodiscard]] bool has_kernel() const { return has_kernel_; }
+  [[nodiscard]] const std::string& kernel_release() const { return kernel_release_; }
 
  private:
   struct Class {
@@ -130,9 +143,12 @@ class ForeignSource final : public Source {
   std::vector<std::string> notes_;
   std::vector<std::string> damage_;
   std::string host_;
+  std::string kernel_release_;
+  bool has_kernel_ = false;
   bool at_end_ = false;
   bool knows_extent_ = false;
   std::optional<Extent> extent_;
+  std::optional<Extent> seen_;  // that of the records read so far
   Record record_;
   Origin loser_;
   std::optional<model::LossRecord> loss_;
@@ -176,11 +192,20 @@ OpenedTraces open_traces(const Traces& traces) {
   auto source = std::make_unique<ForeignSource>(traces);
   std::vector<std::string> notes = source->notes();
   std::string host = source->host();
+  const std::string release = source->kernel_release();
+  Survey survey;
+  if (source->has_kernel()) {
+    survey = survey_threads(*source, release);
+    notes.insert(notes.end(), survey.notes.begin(), survey.notes.end());
+    const auto surveyed = std::exchange(source, std::make_unique<ForeignSource>(traces));
+    source->take_extent_from(*surveyed);
+  }
   for (const std::filesystem::path& folder : traces.own) {
     notes.push_back(folder.string() +
                     " is Lookback's own trace and is left out: name it by itself");
   }
-  return {find_threads(std::move(source)), std::move(notes), std::move(host)};
+  return {add_system_calls(find_threads(std::move(source), release, std::move(survey))),
+          std::move(notes), std::move(host)};
 }
 
 }  // namespace lookback::foreign

@@ -55,8 +55,8 @@ void Outbox::put_fields(const std::vector<Field>& fields) {
 
 void Outbox::finish() {
   constexpr std::size_t kBatch = 32 * 1024;  // half a pipe, so that both ends can work at once
-  model::store(bytes_.data() + finished_ + sizeof(Tag),
-               static_cast<std::uint32_t>(bytes_.size() - finished_ - kMessageHead));
+  base::store(bytes_.data() + finished_ + sizeof(Tag),
+              static_cast<std::uint32_t>(bytes_.size() - finished_ - kMessageHead));
   finished_ = bytes_.size();
   if (finished_ >= kBatch) flush();
 }
@@ -83,7 +83,7 @@ ByteView Message::take_bytes(std::size_t size) {
 }
 
 std::string Message::take_text() {
-  return std::string(model::text_of(take_bytes(take<std::uint32_t>())));
+  return std::string(base::text_of(take_bytes(take<std::uint32_t>())));
 }
 
 Origin Message::take_origin() {

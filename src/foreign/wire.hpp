@@ -7,14 +7,14 @@
 
 #include <lookback/record.hpp>
 
-#include "model/bytes.hpp"
+#include "base/bytes.hpp"
 
 namespace lookback::foreign {
 
 enum class Tag : std::uint8_t {
   note,     // a sentence; only before `ready`
   failure,  // a sentence, in place of `ready`
-  ready,    // the host's name
+  ready,    // the host's name, whether a trace is of a kernel, and that kernel's release
   damage,   // a sentence
   type,     // an origin and a type, which takes the next number
   event,    // a type's number, a time, the context and the fields
@@ -51,7 +51,7 @@ class Outbox {
   void put_fields(const std::vector<Field>& fields);
 
   int pipe_;
-  model::ByteBuffer bytes_;
+  base::ByteBuffer bytes_;
   std::size_t finished_ = 0;
 };
 
@@ -60,7 +60,7 @@ struct Message {
   template <typename T>
   T take() {
     const ByteView bytes = take_bytes(sizeof(T));
-    return is_sound ? model::load<T>(bytes.data()) : T{};
+    return is_sound ? base::load<T>(bytes.data()) : T{};
   }
   ByteView take_bytes(std::size_t size);
   std::string take_text();

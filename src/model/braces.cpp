@@ -39,7 +39,9 @@ std::string bounded_format(std::string_view spec, Arguments& arguments, Shape sh
     const std::size_t close = std::min(spec.find('}', open), spec.size() - 1);
     const std::optional<Value> number = arguments.take(spec.substr(open + 1, close - open - 1));
     filled += spec.substr(0, open);
-    filled += std::to_string(number ? std::max<std::int64_t>(number->as_signed(), 0) : 0);
+    const std::int64_t size = number ? std::max<std::int64_t>(number->as_signed(), 0) : 0;
+    // As a width, 0 would be taken for the flag.
+    if (size != 0 || filled.ends_with('.')) filled += std::to_string(size);
     spec.remove_prefix(close + 1);
   }
   filled += spec;

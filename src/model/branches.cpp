@@ -5,9 +5,9 @@
 #include <fmt/format.h>
 
 #include <lookback/detail/code.hpp>
+#include <lookback/value.hpp>
 
-#include "model/bytes.hpp"
-#include "model/profiling.hpp"
+#include "base/bytes.hpp"
 
 namespace lookback {
 namespace {
@@ -29,11 +29,15 @@ const Stack* take_branch_end(const Stack* at, BranchEnd& end) {
 }  // namespace
 
 Branch branch_of(const Record& branch) {
-  const std::uint64_t kind = model::number_in(branch, "how");
-  Branch result{
-      {model::number_in(branch, "from")},
-      {model::number_in(branch, "to")},
-      kind < kBranchKindNames.size() ? static_cast<BranchKind>(kind) : BranchKind::unknown};
+  Branch result;
+  for (const Value value : fields_of(branch)) {
+    const std::uint64_t number = value.as_unsigned();
+    if (value.key() == "from") result.from.address = number;
+    if (value.key() == "to") result.to.address = number;
+    if (value.key() == "how" && number < kBranchKindNames.size()) {
+      result.kind = static_cast<BranchKind>(number);
+    }
+  }
   take_branch_end(take_branch_end(branch.stack, result.to), result.from);
   return result;
 }
@@ -59,7 +63,7 @@ const EventType& branch_type() {
 
 BranchFields branch_fields(std::uint64_t from, std::uint64_t to, BranchKind kind) {
   BranchFields fields;
-  store(store(store(fields.data(), from), to), kind);
+  base::store(base::store(base::store(fields.data(), from), to), kind);
   return fields;
 }
 
@@ -88,10 +92,6 @@ std::string place_of(const BranchEnd& end) {
   }
   if (frame.module.empty()) return fmt::format("{} ({:#x})", frame.function, end.address);
   return fmt::format("{} ({}+{:#x})", frame.function, base_name(frame.module), frame.offset);
-}
-
-bool is_call(const EventType& type) {
-  return type.pairing == Pairing::thread && type.file.starts_with(detail::code::kCallsFolder);
 }
 
 }  // namespace model

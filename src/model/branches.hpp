@@ -26,7 +26,4 @@ std::string_view name_of_branch(BranchKind kind);
 // "parse (lexer.c:40)"; without a line "memcpy (libc.so.6+0x9a0c0)", the address, or "?".
 std::string place_of(const BranchEnd& end);
 
-// The entry or the exit of a function that was built with -finstrument-functions.
-bool is_call(const EventType& type);
-
 }  // namespace lookback::model

@@ -1,11 +1,11 @@
-#include "model/builtin.hpp"
 
 #include <algorithm>
 
 #include <lookback/value.hpp>
 
-#include "model/bytes.hpp"
-#include "model/profiling.hpp"
+#include "base/bytes.hpp"
+#include "base/durations.hpp"
+#include "model/builtin.hpp"
 
 namespace lookback {
 
@@ -50,6 +50,11 @@ const EventType& sched_type() {
   return type;
 }
 
+const EventType& exit_type() {
+  static const EventType& type = intern({.name = std::string(kExitName)});
+  return type;
+}
+
 LossRecord::LossRecord(const Origin* origin, Time time, const Loss& loss,
                        std::optional<std::uint64_t> first_seq)
     : payload_(sizeof(std::uint64_t) + sizeof(std::int64_t) + sizeof(std::uint32_t) +
@@ -59,10 +64,10 @@ LossRecord::LossRecord(const Origin* origin, Time time, const Loss& loss,
               .time = time,
               .seq = first_seq,
               .fields = payload_} {
-  std::byte* out = store(payload_.data(), loss.count);
-  out = store(out, nanoseconds_of(loss.until));
-  out = store(out, static_cast<std::uint32_t>(loss.cause.size()));
-  copy_bytes(out, bytes_of(loss.cause));
+  std::byte* out = base::store(payload_.data(), loss.count);
+  out = base::store(out, base::nanoseconds_of(loss.until));
+  out = base::store(out, static_cast<std::uint32_t>(loss.cause.size()));
+  base::copy_bytes(out, base::bytes_of(loss.cause));
 }
 
 LossRecord::LossRecord(const LossRecord& other) : payload_(other.payload_), record_(other.record_) {

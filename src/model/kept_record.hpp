@@ -2,7 +2,8 @@
 
 #include <lookback/record.hpp>
 
-#include "model/bytes.hpp"
+#include "base/bytes.hpp"
+#include "model/keys.hpp"
 
 namespace lookback::model {
 
@@ -37,7 +38,7 @@ class KeptRecord {
  private:
   Record record_;  // its pointers into the source are stale
   Origin origin_;
-  ByteBuffer payload_;
+  base::ByteBuffer payload_;
 };
 
 }  // namespace lookback::model

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <system_error>
 
+#include <lookback/detail/gather.hpp>
+
 #include "model/render.hpp"
 
 namespace lookback::model {
@@ -16,6 +18,7 @@ struct Conversion {
   int width = 0;
   int precision = -1;  // none
   int narrow_to = 8;   // bytes, as "hh" and "h" ask
+  bool is_wide = false;
   char letter = '\0';
 };
 
@@ -59,20 +62,25 @@ class Formatter {
 
   Conversion parse() {
     Conversion conversion;
-    while (const char flag = accept("-+ #0'")) {
-      if (flag != '\'' && !is_one_of(flag, conversion.flags)) conversion.flags += flag;
+    while (const char flag = accept("-+ #0'I")) {
+      if (!is_one_of(flag, "'I") && !is_one_of(flag, conversion.flags)) conversion.flags += flag;
     }
     const int width = parse_number(kMaxFormatWidth);
     if (width < 0) conversion.flags += '-';
     conversion.width = std::abs(width);
     // The precision of "%.*s" only shortens, so it is bounded later, for numbers alone.
     if (accept(".") != '\0') conversion.precision = std::max(parse_number(kLengthMask), -1);
-    while (const char length = accept("hlLqjzt")) {
+    while (const char length = accept("hlLqjzZt")) {
+      if (length == 'l') conversion.is_wide = true;
       if (length == 'h') conversion.narrow_to = conversion.narrow_to == 8 ? 2 : 1;
     }
     if (!rest_.empty()) {
       conversion.letter = rest_.front();
       rest_.remove_prefix(1);
+    }
+    if (is_one_of(conversion.letter, "CS")) {  // older spellings of "lc" and "ls"
+      conversion.letter = conversion.letter == 'C' ? 'c' : 's';
+      conversion.is_wide = true;
     }
     return conversion;
   }
@@ -80,7 +88,7 @@ class Formatter {
   bool append(const Conversion& conversion) {
     if (conversion.letter == '%') out_ += '%';
     if (is_one_of(conversion.letter, "%n")) return true;
-    if (!is_one_of(conversion.letter, "diouxXcspmfFeEgGaA")) return false;
+    if (!is_one_of(conversion.letter, "diouxXbBcspmfFeEgGaA")) return false;
     const std::optional<Value> value = take();
     if (!value) return false;
 
@@ -88,6 +96,8 @@ class Formatter {
                           value->shape() != Shape::structure;
     if (is_whole && is_one_of(conversion.letter, "diouxX")) {
       append_integer(conversion, *value);
+    } else if (is_whole && is_one_of(conversion.letter, "bB")) {
+      append_padded(conversion, binary(conversion, *value));
     } else if (value->shape() == Shape::real && is_one_of(conversion.letter, "fFeEgGaA")) {
       append_number(conversion, "", value->as_real());
     } else {
@@ -98,7 +108,12 @@ class Formatter {
 
   static std::string text_for(const Conversion& conversion, const Value& value, bool is_whole) {
     std::string text;
-    if (is_whole && conversion.letter == 'c') {
+    if (is_whole && conversion.letter == 'c' && conversion.is_wide) {
+      std::array<unsigned char, 4> bytes{};
+      detail::Gatherer gatherer{bytes.data(), bytes.size(), 0};
+      gatherer.add_character(static_cast<std::uint32_t>(value.as_unsigned()));
+      text.assign(bytes.begin(), bytes.begin() + gatherer.size);
+    } else if (is_whole && conversion.letter == 'c') {
       text += static_cast<char>(value.as_unsigned());
     } else if (is_whole && conversion.letter == 'm') {
       text = std::generic_category().message(static_cast<int>(value.as_signed()));
@@ -111,6 +126,22 @@ class Formatter {
       text.resize(std::min(text.size(), static_cast<std::size_t>(conversion.precision)));
     }
     return text;
+  }
+
+  // The C library has "%b" only from glibc 2.35.
+  static std::string binary(const Conversion& conversion, const Value& value) {
+    const int unused_bits = 64 - 8 * std::min<int>(conversion.narrow_to, value.field().size);
+    std::string digits;
+    for (std::uint64_t bits = value.as_unsigned() << unused_bits >> unused_bits; bits != 0;
+         bits /= 2)
+      digits.insert(digits.begin(), bits % 2 != 0 ? '1' : '0');
+    const bool has_prefix = is_one_of('#', conversion.flags) && !digits.empty();
+    const bool fills = is_one_of('0', conversion.flags) && !is_one_of('-', conversion.flags);
+    const int least = conversion.precision >= 0
+                          ? std::min(conversion.precision, kMaxFormatWidth)
+                          : std::max(fills ? conversion.width - (has_prefix ? 2 : 0) : 0, 1);
+    digits.insert(0, std::max(digits.size(), static_cast<std::size_t>(least)) - digits.size(), '0');
+    return has_prefix ? std::string{'0', conversion.letter} + digits : digits;
   }
 
   void append_integer(const Conversion& conversion, const Value& value) {

@@ -5,6 +5,8 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
+#include "base/units.hpp"
+
 namespace lookback {
 namespace model {
 namespace {
@@ -60,28 +62,6 @@ void append_structure(std::string& out, const Value& structure) {
 
 }  // namespace
 
-void append_duration(std::string& out, Duration duration) {
-  auto magnitude = static_cast<std::uint64_t>(duration.count());
-  if (duration.count() < 0) {
-    out += '-';
-    magnitude = 0 - magnitude;
-  }
-  static constexpr std::array<std::string_view, 4> kUnits{"ns", "us", "ms", "s"};
-  std::size_t unit = 0;
-  std::uint64_t scale = 1;
-  for (; unit + 1 < kUnits.size() && magnitude >= scale * 1000; ++unit) scale *= 1000;
-
-  append_formatted(out, FMT_COMPILE("{}"), magnitude / scale);
-  std::uint64_t fraction = magnitude % scale;
-  if (fraction != 0) out += '.';
-  while (fraction != 0) {
-    scale /= 10;
-    out += static_cast<char>('0' + fraction / scale);
-    fraction %= scale;
-  }
-  out += kUnits[unit];
-}
-
 void append_hex(std::string& out, ByteView bytes) {
   static constexpr std::string_view kDigits = "0123456789abcdef";
   for (const std::byte byte : bytes) {
@@ -103,7 +83,8 @@ void append_value(std::string& out, const Value& value) {
     case Shape::pointer:
       return append_formatted(out, FMT_COMPILE("0x{:x}"), value.as_unsigned());
     case Shape::duration:
-      return append_duration(out, value.as_duration());
+      out += base::duration_text(value.as_duration(), base::Digits::all);
+      return;
     case Shape::text:
       out += value.is_null() ? "(null)" : value.as_text();
       return;

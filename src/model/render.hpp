@@ -14,9 +14,6 @@ inline constexpr int kMaxFormatWidth = 1024;
 // A message stops growing once it is this much longer than its record.
 inline constexpr std::size_t kMaxMessageGrowth = std::size_t{1} << 20;
 
-// Exact, in the largest unit up to seconds that fits: "250ns", "1.5ms", "90s".
-void append_duration(std::string& out, Duration duration);
-
 // Two lower-case digits a byte.
 void append_hex(std::string& out, ByteView bytes);
 

@@ -9,6 +9,8 @@
 
 #include <lookback/value.hpp>
 
+#include "model/views.hpp"
+
 namespace lookback {
 namespace {
 
@@ -59,14 +61,17 @@ class Registry {
       if (type == *it->second) return *it->second;
     }
     type.index = static_cast<std::uint32_t>(types_.size());
-    const EventType& stored = types_.emplace_back(std::move(type));
+    const auto next_name = static_cast<std::uint32_t>(names_.size());
+    const std::uint32_t name = names_.try_emplace(type.name, next_name).first->second;
+    const EventType& stored = types_.emplace_back(std::move(type), name);
     by_hash_.emplace(hash, &stored);
     return stored;
   }
 
  private:
   std::mutex mutex_;
-  std::deque<EventType> types_;
+  std::deque<model::InternedType> types_;
+  std::unordered_map<std::string, std::uint32_t> names_;
   std::unordered_multimap<std::size_t, const EventType*> by_hash_;
 };
 

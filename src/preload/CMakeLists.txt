@@ -23,6 +23,9 @@ foreach(name IN ITEMS locks alloc)
     install(TARGETS ${target} LIBRARY DESTINATION ${addon_folder})
   endif()
 endforeach()
+target_sources(lookback_alloc PRIVATE alloc_bypasses.cpp alloc_operators.cpp)
+# Clang declares the sized forms of `delete` only when asked.
+target_compile_options(lookback_alloc PRIVATE -fsized-deallocation)
 
 # For --functions the recording library itself is preloaded: as a mere dependency, its hooks would
 # come after the C library's empty ones.

@@ -8,7 +8,8 @@
 #include <span>
 #include <string_view>
 
-#include <lookback/detail/modules.hpp>
+// The linker defines this at the add-on's first byte. Its _DYNAMIC comes after all its code.
+extern "C" [[gnu::visibility("hidden")]] const char own_start[] asm("__ehdr_start");
 
 namespace lookback::preload {
 namespace {
@@ -16,14 +17,14 @@ namespace {
 using ModuleHead = detail::modules::Head;
 
 // Gives its length, or 0 if it doesn't fit.
-std::size_t write_path(std::string_view name, std::span<char> room) {
+std::size_t ask_for_path(std::string_view name, std::span<char> room) {
   if (name.empty()) {
     const ssize_t size = readlink("/proc/self/exe", room.data(), room.size());
     return size > 0 && static_cast<std::size_t>(size) < room.size() ? static_cast<std::size_t>(size)
                                                                     : 0;
   }
   std::size_t size = 0;
-  if (name.front() != '/' && getcwd(room.data(), room.size()) != nullptr) {
+  if (getcwd(room.data(), room.size()) != nullptr) {
     size = std::strlen(room.data());
     room[size++] = '/';
   }
@@ -32,7 +33,64 @@ std::size_t write_path(std::string_view name, std::span<char> room) {
   return size + name.size();
 }
 
+// The loader has no whole path for the program, or for a library that was opened by a relative one.
+// Asking the kernel costs as much as the rest of a record, so the answers are kept. Each entry is
+// written once and then published, which needs no lock.
+class KnownPaths {
+ public:
+  // Empty if it is not known.
+  [[nodiscard]] std::string_view find(const detail::modules::Module& module) const {
+    for (const Entry& entry : entries_) {
+      if (entry.start.load(std::memory_order_acquire) != module.start) continue;
+      const std::string_view path(entry.path, entry.size);
+      if (path.ends_with(module.name)) return path;
+    }
+    return {};
+  }
+
+  void add(const detail::modules::Module& module, std::string_view path) {
+    if (path.size() > sizeof(Entry::path) || taken_.load() >= kCount) return;
+    const std::size_t index = taken_.fetch_add(1);
+    if (index >= kCount) return;
+    Entry& entry = entries_[index];
+    entry.size = path.size();
+    std::copy(path.begin(), path.end(), entry.path);
+    entry.start.store(module.start, std::memory_order_release);
+  }
+
+ private:
+  static constexpr std::size_t kCount = 32;
+
+  struct Entry {
+    std::atomic<std::uint64_t> start{0};
+    std::size_t size = 0;
+    char path[1008]{};
+  };
+
+  std::atomic<std::size_t> taken_{0};
+  Entry entries_[kCount]{};
+};
+
+constinit KnownPaths known_paths;
+
 }  // namespace
+
+bool is_own_code(std::uintptr_t address) {
+  return address >= reinterpret_cast<std::uintptr_t>(own_start) &&
+         address < reinterpret_cast<std::uintptr_t>(_DYNAMIC);
+}
+
+std::size_t write_path(const detail::modules::Module& module, std::span<char> room) {
+  const std::string_view path = module.name.find('/') == 0 ? module.name : known_paths.find(module);
+  if (path.empty()) {
+    const std::size_t size = ask_for_path(module.name, room);
+    if (size != 0) known_paths.add(module, {room.data(), size});
+    return size;
+  }
+  if (path.size() > room.size()) return 0;
+  std::copy(path.begin(), path.end(), room.begin());
+  return path.size();
+}
 
 Callers::Callers(const void* return_address)
     : first_(reinterpret_cast<std::uintptr_t>(return_address)) {
@@ -52,7 +110,9 @@ Callers::Callers(const void* return_address)
 }
 
 bool Callers::add_frame(std::uintptr_t next_instruction, bool was_interrupted) {
-  if (count_ == 0 && next_instruction != first_) return true;
+  has_reached_first_ = has_reached_first_ || next_instruction == first_;
+  // The add-on's frames also stand further out, where its `new` has led to its `malloc`.
+  if (!has_reached_first_ || is_own_code(next_instruction)) return true;
   const std::uintptr_t address =
       next_instruction - (next_instruction == 0 || was_interrupted ? 0 : 1);
   addresses_[count_++] = address;
@@ -78,7 +138,7 @@ void Callers::add_module_of(std::uintptr_t address) {
   if (module.end == 0 || path_at >= kModulesRoom) return;
   const ModuleHead head{
       module.start, module.end, module.bias, static_cast<std::uint32_t>(build_id.size()),
-      static_cast<std::uint32_t>(write_path(module.name, std::span(modules_).subspan(path_at)))};
+      static_cast<std::uint32_t>(write_path(module, std::span(modules_).subspan(path_at)))};
   if (head.path_size == 0) return;
   std::memcpy(modules_ + modules_size_, &head, sizeof head);
   std::copy(build_id.begin(), build_id.end(), modules_ + modules_size_ + sizeof head);

@@ -1,62 +1,20 @@
 // What the preloaded add-ons share. They need only libc and the recording library.
 #pragma once
 
-#include <dlfcn.h>
-
 #include <atomic>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 
 #include <lookback/api.h>
 #include <lookback/detail/addons.hpp>
+#include <lookback/detail/modules.hpp>
 
-#define LOOKBACK_INTERPOSE extern "C" [[gnu::visibility("default")]]
-#define LOOKBACK_CALLER __builtin_return_address(0)
+#include "preload/next.hpp"
 
 namespace lookback::preload {
-
-// Looks up every Next of the add-on: in its constructor, or at a call that comes before that. Any
-// later, dlsym would free the program's pending dlerror() text, perhaps from within that very free.
-[[gnu::constructor]] void look_up_all();
-
-// The function that an interposed one stands in front of.
-template <typename Function>
-class Next {
- public:
-  constexpr explicit Next(const char* name, const char* version = nullptr)
-      : name_(name), version_(version) {}
-
-  template <typename... Arguments>
-  auto operator()(Arguments... arguments) {
-    if (!is_known()) [[unlikely]] {
-      look_up_all();
-    }
-    return function_.load(std::memory_order_relaxed)(arguments...);
-  }
-
-  [[nodiscard]] bool is_known() const {
-    return function_.load(std::memory_order_relaxed) != nullptr;
-  }
-
-  void look_up() {
-    if (is_known()) return;
-    void* found = version_ != nullptr ? dlvsym(RTLD_NEXT, name_, version_) : nullptr;
-    if (found == nullptr) found = dlsym(RTLD_NEXT, name_);
-    function_.store(reinterpret_cast<Function*>(found), std::memory_order_relaxed);
-  }
-
- private:
-  const char* name_;
-  const char* version_;
-  std::atomic<Function*> function_{nullptr};
-};
-
-template <typename... Functions>
-void look_up(Next<Functions>&... functions) {
-  (functions.look_up(), ...);
-}
 
 // While it lasts, what this thread locks or allocates is the add-on's own and is not recorded.
 class Inside {
@@ -101,6 +59,11 @@ lookback_value value_of(const T& value) {
   return {&value, sizeof value};
 }
 
+bool is_own_code(std::uintptr_t address);
+
+// Writes the module's whole path, and gives its length, or 0 if it doesn't fit.
+std::size_t write_path(const detail::modules::Module& module, std::span<char> room);
+
 // The calling thread's stack, and the modules of its addresses.
 class Callers {
  public:
@@ -124,6 +87,7 @@ class Callers {
   [[nodiscard]] bool lists(std::uintptr_t address) const;
 
   std::uintptr_t first_;
+  bool has_reached_first_ = false;
   std::size_t count_ = 0;
   std::size_t modules_size_ = 0;
   std::uint64_t addresses_[kMaxFrames];

@@ -1,18 +1,19 @@
 // `record --locks`: each wait for a mutex, a read-write lock or a condition variable is a span.
 //
-// A lock is tried first. If that works, the only cost is a note of who holds it, for a later
-// waiter.
+// Unlike the profile library, it records every wait, however short, and as it begins. A lock that
+// is free costs only a note of who holds it, for a later waiter.
 #include <pthread.h>
 #include <unistd.h>
 
 #include <ctime>
 
 #include "preload/addon.hpp"
+#include "ring/evidence.hpp"
 
 namespace lookback::preload {
 namespace {
 
-enum class Wait : std::uint8_t { mutex, read, write, condition };
+using Wait = ring::WaitKind;
 
 constexpr lookback_label kWaitLabels[] = {
     {"mutex", 0}, {"read", 1}, {"write", 2}, {"condition", 3}};
@@ -38,7 +39,8 @@ constexpr std::int64_t kLongWaitNanoseconds = 100'000;
 // Locks that share a note displace each other, and the holder is then unknown.
 struct alignas(64) Note {
   std::atomic<const void*> lock;
-  std::atomic<std::uint64_t> holder;  // one word, so that its halves belong together: see hold()
+  std::atomic<std::uint64_t>
+      holder;  // one word, so that its halves belong together: see note_taken()
   std::atomic<const void*> awaited;
   std::atomic<std::int64_t> awaited_since;
   std::atomic<std::uint32_t> waiters;
@@ -65,7 +67,7 @@ std::int64_t now() {
 }
 
 // The low bits of the tid go above the address, for a waiter to check against the whole.
-void hold(const void* lock, const void* caller) {
+void note_taken(const void* lock, const void* caller) {
   if (own_tid == 0) [[unlikely]] {
     own_tid = static_cast<std::uint32_t>(gettid());
   }
@@ -116,26 +118,16 @@ void end_wait(std::uint64_t number, std::int32_t result) {
   wait_ends.emit({value_of(number), value_of(result)});
 }
 
-// `tried` is what trying the lock gave, and `block` waits for it.
 template <typename Block>
-int acquire(Wait wait, const void* lock, const void* caller, int tried, Block block) {
-  int result = tried;
-  if (tried != 0 && tried != EOWNERDEAD) [[unlikely]] {
-    if (tried != EBUSY) return block();
-    Note& note = note_for(lock);
-    if (note.waiters.fetch_add(1) == 0) note.awaited_since.store(now());
-    note.awaited.store(lock);
-    const std::uint64_t number = begin_wait(wait, lock, caller);
-    result = block();
-    note.waiters.fetch_sub(1);
-    end_wait(number, result);
-  }
-  if (result == 0 || result == EOWNERDEAD) hold(lock, caller);
-  return result;
-}
-
-int tried(const void* lock, const void* caller, int result) {
-  if (result == 0) hold(lock, caller);
+int wait_for_lock(ring::Call call, const void* lock, const void* caller, std::uint32_t /*holder*/,
+                  Block block) {
+  Note& note = note_for(lock);
+  if (note.waiters.fetch_add(1) == 0) note.awaited_since.store(now());
+  note.awaited.store(lock);
+  const std::uint64_t number = begin_wait(kind_of(call), lock, caller);
+  const int result = block();
+  note.waiters.fetch_sub(1);
+  end_wait(number, result);
   return result;
 }
 
@@ -152,7 +144,7 @@ int tried(const void* lock, const void* caller, int result) {
   note.awaited_since.store(now());
 }
 
-void release(const void* lock, const void* caller) {
+void note_release(const void* lock, const void* caller, bool /*may_be_awaited*/) {
   Note& note = note_for(lock);
   if (note.waiters.load(std::memory_order_relaxed) != 0) [[unlikely]] {
     record_unlock(note, lock, caller);
@@ -162,7 +154,7 @@ void release(const void* lock, const void* caller) {
 }
 
 struct ConditionWait {
-  const pthread_mutex_t* mutex;
+  const void* mutex;
   const void* caller;
   std::uint64_t number;
   int result = ECANCELED;
@@ -170,16 +162,14 @@ struct ConditionWait {
 
 void end_condition_wait(void* state) {
   const auto& wait = *static_cast<const ConditionWait*>(state);
-  hold(wait.mutex, wait.caller);
+  note_taken(wait.mutex, wait.caller);
   end_wait(wait.number, wait.result);
 }
 
 // Without exceptions, a thread that is cancelled in the wait runs clean-up handlers but no
 // destructors.
 template <typename Block>
-int await(const pthread_cond_t* condition, const pthread_mutex_t* mutex, const void* caller,
-          Block block) {
-  release(mutex, caller);
+int wait_on(const pthread_cond_t* condition, const void* mutex, const void* caller, Block block) {
   ConditionWait wait{mutex, caller, begin_wait(Wait::condition, condition, caller)};
   pthread_cleanup_push(end_condition_wait, &wait);
   wait.result = block();
@@ -203,139 +193,10 @@ int await(const pthread_cond_t* condition, const pthread_mutex_t* mutex, const v
   if (open_waits.load() != 0 && still_waiting.is_enabled()) still_waiting.emit({});
 }
 
-using Mutex = pthread_mutex_t;
-using RwLock = pthread_rwlock_t;
-using Condition = pthread_cond_t;
-
-// Without a version, x86-64 may give the condition variables of the year 2002.
-constexpr const char* kConditionVersion = "GLIBC_2.3.2";
-
-constinit Next<int(Mutex*)> mutex_lock("pthread_mutex_lock");
-constinit Next<int(Mutex*)> mutex_trylock("pthread_mutex_trylock");
-constinit Next<int(Mutex*)> mutex_unlock("pthread_mutex_unlock");
-constinit Next<int(Mutex*, const timespec*)> mutex_timedlock("pthread_mutex_timedlock");
-constinit Next<int(Mutex*, clockid_t, const timespec*)> mutex_clocklock("pthread_mutex_clocklock");
-constinit Next<int(RwLock*)> rdlock("pthread_rwlock_rdlock");
-constinit Next<int(RwLock*)> wrlock("pthread_rwlock_wrlock");
-constinit Next<int(RwLock*)> tryrdlock("pthread_rwlock_tryrdlock");
-constinit Next<int(RwLock*)> trywrlock("pthread_rwlock_trywrlock");
-constinit Next<int(RwLock*)> rwlock_unlock("pthread_rwlock_unlock");
-constinit Next<int(RwLock*, const timespec*)> timedrdlock("pthread_rwlock_timedrdlock");
-constinit Next<int(RwLock*, const timespec*)> timedwrlock("pthread_rwlock_timedwrlock");
-constinit Next<int(RwLock*, clockid_t, const timespec*)> clockrdlock("pthread_rwlock_clockrdlock");
-constinit Next<int(RwLock*, clockid_t, const timespec*)> clockwrlock("pthread_rwlock_clockwrlock");
-constinit Next<int(Condition*, Mutex*)> cond_wait("pthread_cond_wait", kConditionVersion);
-constinit Next<int(Condition*, Mutex*, const timespec*)> cond_timedwait("pthread_cond_timedwait",
-                                                                        kConditionVersion);
-constinit Next<int(Condition*, Mutex*, clockid_t, const timespec*)> cond_clockwait(
-    "pthread_cond_clockwait");
-
-// glibc's trylock leaves a robust mutex locked if it is not recoverable, and every later wait for
-// it would hang. A time-out in the past tries it without that.
-int try_before_waiting(Mutex* mutex) {
-  constexpr int kRobustKind = 16;
-  if ((__atomic_load_n(&mutex->__data.__kind, __ATOMIC_RELAXED) & kRobustKind) == 0) [[likely]] {
-    return mutex_trylock(mutex);
-  }
-  const timespec past{};
-  const int result = mutex_timedlock(mutex, &past);
-  return result == ETIMEDOUT ? EBUSY : result;
-}
-
 }  // namespace
 
-void look_up_all() {
-  look_up(mutex_lock, mutex_trylock, mutex_unlock, mutex_timedlock, mutex_clocklock, rdlock, wrlock,
-          tryrdlock, trywrlock, rwlock_unlock, timedrdlock, timedwrlock, clockrdlock, clockwrlock,
-          cond_wait, cond_timedwait, cond_clockwait);
-}
-
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
-
-LOOKBACK_INTERPOSE int pthread_mutex_lock(Mutex* mutex) noexcept {
-  return acquire(Wait::mutex, mutex, LOOKBACK_CALLER, try_before_waiting(mutex),
-                 [=] { return mutex_lock(mutex); });
-}
-
-LOOKBACK_INTERPOSE int pthread_mutex_timedlock(Mutex* mutex, const timespec* until) noexcept {
-  return acquire(Wait::mutex, mutex, LOOKBACK_CALLER, try_before_waiting(mutex),
-                 [=] { return mutex_timedlock(mutex, until); });
-}
-
-LOOKBACK_INTERPOSE int pthread_mutex_clocklock(Mutex* mutex, clockid_t clock,
-                                               const timespec* until) noexcept {
-  return acquire(Wait::mutex, mutex, LOOKBACK_CALLER, try_before_waiting(mutex),
-                 [=] { return mutex_clocklock(mutex, clock, until); });
-}
-
-LOOKBACK_INTERPOSE int pthread_mutex_trylock(Mutex* mutex) noexcept {
-  return tried(mutex, LOOKBACK_CALLER, mutex_trylock(mutex));
-}
-
-LOOKBACK_INTERPOSE int pthread_mutex_unlock(Mutex* mutex) noexcept {
-  release(mutex, LOOKBACK_CALLER);
-  return mutex_unlock(mutex);
-}
-
-LOOKBACK_INTERPOSE int pthread_rwlock_rdlock(RwLock* lock) noexcept {
-  return acquire(Wait::read, lock, LOOKBACK_CALLER, tryrdlock(lock), [=] { return rdlock(lock); });
-}
-
-LOOKBACK_INTERPOSE int pthread_rwlock_timedrdlock(RwLock* lock, const timespec* until) noexcept {
-  return acquire(Wait::read, lock, LOOKBACK_CALLER, tryrdlock(lock),
-                 [=] { return timedrdlock(lock, until); });
-}
-
-LOOKBACK_INTERPOSE int pthread_rwlock_clockrdlock(RwLock* lock, clockid_t clock,
-                                                  const timespec* until) noexcept {
-  return acquire(Wait::read, lock, LOOKBACK_CALLER, tryrdlock(lock),
-                 [=] { return clockrdlock(lock, clock, until); });
-}
-
-LOOKBACK_INTERPOSE int pthread_rwlock_tryrdlock(RwLock* lock) noexcept {
-  return tried(lock, LOOKBACK_CALLER, tryrdlock(lock));
-}
-
-LOOKBACK_INTERPOSE int pthread_rwlock_wrlock(RwLock* lock) noexcept {
-  return acquire(Wait::write, lock, LOOKBACK_CALLER, trywrlock(lock), [=] { return wrlock(lock); });
-}
-
-LOOKBACK_INTERPOSE int pthread_rwlock_timedwrlock(RwLock* lock, const timespec* until) noexcept {
-  return acquire(Wait::write, lock, LOOKBACK_CALLER, trywrlock(lock),
-                 [=] { return timedwrlock(lock, until); });
-}
-
-LOOKBACK_INTERPOSE int pthread_rwlock_clockwrlock(RwLock* lock, clockid_t clock,
-                                                  const timespec* until) noexcept {
-  return acquire(Wait::write, lock, LOOKBACK_CALLER, trywrlock(lock),
-                 [=] { return clockwrlock(lock, clock, until); });
-}
-
-LOOKBACK_INTERPOSE int pthread_rwlock_trywrlock(RwLock* lock) noexcept {
-  return tried(lock, LOOKBACK_CALLER, trywrlock(lock));
-}
-
-LOOKBACK_INTERPOSE int pthread_rwlock_unlock(RwLock* lock) noexcept {
-  release(lock, LOOKBACK_CALLER);
-  return rwlock_unlock(lock);
-}
-
-LOOKBACK_INTERPOSE int pthread_cond_wait(Condition* condition, Mutex* mutex) {
-  return await(condition, mutex, LOOKBACK_CALLER, [=] { return cond_wait(condition, mutex); });
-}
-
-LOOKBACK_INTERPOSE int pthread_cond_timedwait(Condition* condition, Mutex* mutex,
-                                              const timespec* until) {
-  return await(condition, mutex, LOOKBACK_CALLER,
-               [=] { return cond_timedwait(condition, mutex, until); });
-}
-
-LOOKBACK_INTERPOSE int pthread_cond_clockwait(Condition* condition, Mutex* mutex, clockid_t clock,
-                                              const timespec* until) {
-  return await(condition, mutex, LOOKBACK_CALLER,
-               [=] { return cond_clockwait(condition, mutex, clock, until); });
-}
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+void look_up_all() { look_up_listed(); }
 
 }  // namespace lookback::preload
+
+#include "preload/lock_wrappers.hpp"

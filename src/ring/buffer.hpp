@@ -1,5 +1,10 @@
-// Views of a mapped buffer file, for writers and readers alike. They keep their own checked copy of
-// the geometry, so that nothing stored in the file can lead them outside it.
+// Views of a mapped buffer file, for writers and readers alike.
+//
+// Anything in the file may be damaged, and another process may resize a channel at any time. So a
+// Ring checks the channel's geometry once and keeps its own copy, and nothing stored in the file
+// can then lead it outside the mapping. A channel grows by extents, each of which doubles its
+// number of sub-buffers. A Ring maps an extent when it is first needed and keeps earlier mappings,
+// so a pointer into a sub-buffer stays valid.
 #pragma once
 
 #include <algorithm>
@@ -21,9 +26,18 @@ constexpr std::uint64_t extent_size(std::uint64_t count, std::uint64_t sub_buffe
   return descriptors_size(count) + count * sub_buffer_size;
 }
 
-// Gives a mapping of at least the first `size` bytes of the file, or null. Earlier ones stay valid.
+constexpr std::uint64_t rescue_table_size(std::uint64_t slots) noexcept {
+  return round_up(slots * sizeof(Word64), kMinSubBufferSize);
+}
+
+constexpr std::uint64_t rescue_size(std::uint64_t slots) noexcept {
+  return rescue_table_size(slots) + slots * kRescueSlotSize;
+}
+
+// `map` returns the address of `size` bytes at an offset in the file, or null. Addresses that it
+// returned earlier stay valid.
 struct Mapper {
-  std::byte* (*map)(void* owner, std::uint64_t size);
+  std::byte* (*map)(void* owner, std::uint64_t offset, std::uint64_t size);
   void* owner;
 };
 
@@ -33,7 +47,7 @@ struct SubBuffer {
   std::uint32_t index;
 };
 
-// One channel. All zero bytes are a valid object to call attach() on.
+// A view of one channel. A zero-filled Ring is valid, and ready for attach().
 class Ring {
  public:
   // Returns false if the channel's geometry is unsound.
@@ -46,6 +60,7 @@ class Ring {
     nonce_ = header.identity.nonce;
     sub_buffer_size_ = channel_->sub_buffer_size;
     first_count_ = channel_->first_count;
+    rescue_slots_ = std::bit_floor(std::min(channel_->rescue_slots, kMaxRescueSlots));
     if (sub_buffer_size_ < kMinSubBufferSize || sub_buffer_size_ > kMaxSubBufferSize ||
         sub_buffer_size_ % kMinSubBufferSize != 0 || first_count_ < kMinSubBuffers ||
         first_count_ > kMaxSubBuffers) {
@@ -92,7 +107,20 @@ class Ring {
     return count <= mapped ? count : map_more(std::min(count, kMaxSubBuffers));
   }
 
-  // The link of the consumer, if one is alive: that of the `record` above us, or one that attached.
+  [[nodiscard]] std::uint32_t rescue_slots() const noexcept { return rescue_slots_; }
+
+  // Few programs need the rescue slots, so the first call maps them. Returns null if it can't.
+  std::byte* rescue_area() noexcept {
+    if (rescue_area_.load() == nullptr && rescue_slots_ != 0) {
+      std::byte* none = nullptr;
+      rescue_area_.compare_exchange_strong(
+          none, locate(channel_->rescue_offset, rescue_size(rescue_slots_)));
+    }
+    return rescue_area_.load();
+  }
+
+  // Returns the link of the consumer, or null if none is alive. The consumer is either the `record`
+  // that started this process or one that attached later.
   [[nodiscard]] Link* consumer() const noexcept {
     for (Link* link : {parent_, &header_->link}) {
       if (link != nullptr && (link->holder.load() & FUTEX_TID_MASK) != 0) return link;
@@ -100,7 +128,8 @@ class Ring {
     return nullptr;
   }
 
-  // With nobody to wait for, a blocking channel is a flight recorder.
+  // The consumer's mode applies while it is alive. Without a consumer nothing would free any room,
+  // so `block` overwrites instead.
   [[nodiscard]] Mode mode() const noexcept {
     if (const Link* link = consumer()) return link->mode.load();
     return channel_->mode == Mode::block ? Mode::overwrite : channel_->mode;
@@ -125,11 +154,11 @@ class Ring {
     if (offset < kChannelsOffset || offset % kMinSubBufferSize != 0 || offset >> 56 != 0) {
       return nullptr;
     }
-    std::byte* const base = mapper_.map(mapper_.owner, offset + size);
-    return base != nullptr ? base + offset : nullptr;
+    return mapper_.map(mapper_.owner, offset, size);
   }
 
-  // Threads may race here: any mapping of an extent serves.
+  // Threads may race here. That is harmless, because every mapping of an extent shows the same
+  // memory.
   [[gnu::noinline]] std::uint32_t map_more(std::uint32_t count) noexcept {
     for (;;) {
       const std::uint32_t mapped = mapped_.load();
@@ -154,6 +183,8 @@ class Ring {
   Header* header_;
   Link* parent_;
   Mapper mapper_;
+  std::atomic<std::byte*> rescue_area_;
+  std::uint32_t rescue_slots_;
 };
 
 // Wakes the consumer. Pairs with: Consumer::sleep() [doorbell].

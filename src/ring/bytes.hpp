@@ -24,7 +24,8 @@ std::byte* store(std::byte* to, const T& value) noexcept {
   return to + sizeof value;
 }
 
-// `size` is a multiple of 64. In blocks, so that the compiler uses wide stores at any level.
+// `size` must be a multiple of 64. The loop stores vectors so that the compiler uses wide stores at
+// any optimisation level.
 inline void fill_words(std::byte* to, std::size_t size, std::uint64_t word) noexcept {
   using Pair = std::uint64_t __attribute__((vector_size(16)));
   const Pair pair{word, word};
@@ -37,7 +38,7 @@ inline Bytes bytes_of(std::string_view text) noexcept {
   return {reinterpret_cast<const std::byte*>(text.data()), text.size()};
 }
 
-// The text in a fixed field, which may be full.
+// Returns the text in a fixed-size field, which has no terminating NUL if the text fills it.
 template <std::size_t kSize>
 std::string_view text_in(const char (&field)[kSize]) noexcept {
   return {field, strnlen(field, kSize)};
@@ -49,7 +50,8 @@ void set_text(char (&field)[kSize], std::string_view text) noexcept {
   if (!text.empty()) std::memcpy(field, text.data(), text.size() < kSize ? text.size() : kSize - 1);
 }
 
-// Bytes that nobody has validated. Reading past the end gives zeros and spoils the reader.
+// Reads bytes that nobody has validated. Reading past the end gives zeros and makes sound() false,
+// so a parser needs to check only once, when it has finished.
 class Untrusted {
  public:
   Untrusted() = default;
@@ -90,7 +92,8 @@ class Untrusted {
   bool sound_ = true;
 };
 
-// Hashes and counts what it is given, and stores as much as it has room for.
+// Packs values into `room`, and stores as many as fit. It hashes and counts all of them, so a
+// Packer without room measures what a real one would write.
 class Packer {
  public:
   Packer() = default;

@@ -1,12 +1,18 @@
-// The buffer's append-only store of event types, plans and modules. Equal entries are kept once, so
-// that reloading a plugin or repeating a command doesn't grow it. Lock-free, also between
-// processes.
+// The catalog: the buffer's append-only store of event types, plans and modules, which lets a
+// reader work without the program's binary.
+//
+// The program's threads and the command may all add entries at once, and any of them may be killed,
+// so the catalog is lock-free, also between processes. A writer reserves space with a
+// compare-and-swap, fills in the entry, and only then links it into the directory and a hash chain.
+// A writer that dies part-way wastes its space and blocks nobody. The hash chains let equal entries
+// be stored once, so that reloading a plugin or repeating a command doesn't grow the catalog.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <optional>
 
+#include "ring/buffer.hpp"
 #include "ring/bytes.hpp"
 #include "ring/layout.hpp"
 #include "ring/system.hpp"
@@ -15,7 +21,8 @@ namespace lookback::ring {
 
 enum class EntryKind : std::uint8_t { type = 1, plan = 2, rule = 3, module = 4 };
 
-// The context that follows `caller` and `stack`: an array of the entries of their modules.
+// This context accompanies `caller` and `stack`. Its value is an array of the catalog entries of
+// the modules that their addresses are in.
 inline constexpr std::string_view kModulesContext = "lookback.modules";
 
 struct Entry {
@@ -34,11 +41,54 @@ struct Entry {
 
 static_assert(sizeof(Entry) == 24 && offsetof(Entry, type) == 16);
 
+// The mappings through which a process sees its catalog. mlockall() pays for address space, used or
+// not, so only the first window is mapped at the start, right behind the header. Each later one
+// starts at the catalog's start again and is twice as long. A zero-filled one is ready for
+// attach().
+class CatalogWindows {
+ public:
+  static constexpr std::uint64_t kFirstSize = 256 * kKiB;
+
+  void attach(Mapper mapper) noexcept { mapper_ = mapper; }
+
+  // The catalog's start in a later window that reaches `end`, or null. Threads may race here.
+  [[gnu::noinline]] std::byte* reach(std::uint64_t end) noexcept {
+    const auto index = static_cast<std::size_t>(std::bit_width((end - 1) / kFirstSize) - 1);
+    if (starts_[index].load() == nullptr) {
+      std::byte* none = nullptr;
+      starts_[index].compare_exchange_strong(
+          none, mapper_.map(mapper_.owner, kCatalogOffset, size_of(index)));
+    }
+    return starts_[index].load();
+  }
+
+  // The catalog's start in the later window that holds `address`, or null.
+  [[nodiscard]] const std::byte* start_around(const void* address) const noexcept {
+    for (std::size_t index = 0; index < std::size(starts_); ++index) {
+      const std::byte* const start = starts_[index].load();
+      const std::uintptr_t offset =
+          reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(start);
+      if (start != nullptr && offset < size_of(index)) return start;
+    }
+    return nullptr;
+  }
+
+ private:
+  static constexpr std::uint64_t size_of(std::size_t index) noexcept {
+    return 2 * kFirstSize << index;
+  }
+
+  Mapper mapper_;
+  std::atomic<std::byte*> starts_[std::bit_width(kCatalogSize / kFirstSize) - 1];
+};
+
 class Catalog {
  public:
   static constexpr std::uint32_t kFirstOffset = 64;
 
-  explicit Catalog(Header& header) noexcept : header_(&header) {}
+  // Without `windows`, the whole catalog is mapped behind the header.
+  explicit Catalog(Header& header, CatalogWindows* windows = nullptr) noexcept
+      : header_(&header), windows_(windows) {}
 
   [[nodiscard]] Header& header() const noexcept { return *header_; }
 
@@ -61,21 +111,43 @@ class Catalog {
     const auto bytes = static_cast<std::uint32_t>(offset);
     if (bytes < kFirstOffset || bytes % 8 != 0 || bytes > kCatalogSize - sizeof(Entry))
       return nullptr;
-    return table<Entry>(kCatalogOffset + bytes);
+    const std::uint64_t body = bytes + sizeof(Entry);
+    std::byte* start = reach(body);
+    if (start != nullptr) start = reach(body + reinterpret_cast<Entry*>(start + bytes)->size);
+    return start != nullptr ? reinterpret_cast<Entry*>(start + bytes) : nullptr;
+  }
+
+  // The same without a call, and null too unless it is in the part that is always mapped.
+  [[nodiscard]] const Entry* near_at(EntryOffset offset) const noexcept {
+    const auto bytes = static_cast<std::uint64_t>(offset);
+    const std::uint64_t body = bytes + sizeof(Entry);
+    if (bytes < kFirstOffset || bytes % 8 != 0 || body > CatalogWindows::kFirstSize) return nullptr;
+    const auto* const entry =
+        reinterpret_cast<const Entry*>(table<std::byte>(kCatalogOffset) + bytes);
+    return body + entry->size <= CatalogWindows::kFirstSize ? entry : nullptr;
+  }
+
+  // The catalog's start, in a mapping of at least its first `end` bytes. Null if there is none.
+  [[nodiscard]] std::byte* reach(std::uint64_t end) const noexcept {
+    if (end <= CatalogWindows::kFirstSize || windows_ == nullptr) [[likely]]
+      return table<std::byte>(kCatalogOffset);
+    return windows_->reach(std::min(end, kCatalogSize));
   }
 
   [[nodiscard]] Bytes body_of(const Entry& entry) const noexcept {
-    const auto room = static_cast<std::size_t>(table<std::byte>(kChannelsOffset) - entry.body());
+    const std::size_t room =
+        kCatalogSize - sizeof entry - static_cast<std::uint32_t>(offset_of(entry));
     return {entry.body(), std::min<std::size_t>(entry.size, room)};
   }
 
   [[nodiscard]] EntryOffset offset_of(const Entry& entry) const noexcept {
-    return static_cast<EntryOffset>(reinterpret_cast<const std::byte*>(&entry) -
-                                    table<std::byte>(kCatalogOffset));
+    const std::byte* start = windows_ != nullptr ? windows_->start_around(&entry) : nullptr;
+    if (start == nullptr) start = table<std::byte>(kCatalogOffset);
+    return static_cast<EntryOffset>(reinterpret_cast<const std::byte*>(&entry) - start);
   }
 
-  // The entry whose body `pack(Packer&)` writes, or null if there is no room. Threads that race
-  // may add it twice, which does no harm.
+  // Finds or adds the entry whose body `pack(Packer&)` writes. Returns null if there is no room.
+  // Threads that race may add the same entry twice, which does no harm.
   template <class Pack>
   Entry* intern(EntryKind kind, Pack&& pack) const noexcept {
     Packer measured;
@@ -83,7 +155,7 @@ class Catalog {
     auto& bucket =
         table<std::atomic<EntryOffset>>(kBucketsOffset)[(measured.hash() >> 32) % kBuckets];
     EntryOffset first = bucket.load();
-    // The bound is against a chain that a stray store has made a loop.
+    // A stray store could turn the chain into a loop, so the number of steps is bounded.
     std::uint32_t steps = 0;
     for (Entry* old = at(first); old != nullptr && ++steps < kMaxTypes; old = at(old->next)) {
       if (old->hash == measured.hash() && old->size == measured.size() && old->kind == kind) {
@@ -120,14 +192,15 @@ class Catalog {
     for (;;) {
       const std::uint32_t start = std::max(used, kFirstOffset);
       const std::uint64_t end = round_up(start + sizeof(Entry) + body_size, 8);
-      if (end > kCatalogSize) return nullptr;
+      std::byte* const catalog = end <= kCatalogSize ? reach(end) : nullptr;
+      if (catalog == nullptr) return nullptr;
       if (const std::uint32_t backed = header_->catalog_backed.load(); end > backed) {
         const auto more = static_cast<std::uint32_t>(round_up(end, 8 * kKiB));
-        if (!back(table<std::byte>(kCatalogOffset + backed), more - backed)) return nullptr;
+        if (!back(catalog + backed, more - backed)) return nullptr;
         raise_to(header_->catalog_backed, more);
       }
       if (header_->catalog_used.compare_exchange_weak(used, static_cast<std::uint32_t>(end))) {
-        return at(EntryOffset{start});
+        return reinterpret_cast<Entry*>(catalog + start);
       }
     }
   }
@@ -153,6 +226,7 @@ class Catalog {
   }
 
   Header* header_;
+  CatalogWindows* windows_;
 };
 
 }  // namespace lookback::ring

@@ -1,4 +1,11 @@
-// The reader's half of the protocol: copy, check that the generation held, and only then parse.
+// The reader's half of the ring's protocol.
+//
+// Writers never wait for a reader, so a sub-buffer may be reused while it is being read. A reader
+// therefore works as with a sequence lock. look_at() notes the sub-buffer's generation, and copy()
+// copies the committed bytes to private memory and checks that the generation is still the same.
+// Only then may the copy be parsed. Every size that comes from the buffer is checked, because the
+// buffer may be damaged. Nothing here stores into the buffer except mark_drained(), which only the
+// consumer calls.
 #pragma once
 
 #include <algorithm>
@@ -12,8 +19,9 @@
 
 namespace lookback::ring {
 
-// Look at a lane before the descriptors. Every sub-buffer that starts before `stored` is then
-// either seen or overwritten, and every drop counted here either has an opening or is the latest.
+// A lane's loss counters at one moment. Read them before the descriptors. Every sub-buffer that
+// starts before `stored` is then either seen or overwritten, and every drop counted here is either
+// in a sub-buffer's Opening or in the lane's latest run of drops.
 struct LaneSighting {
   Opening drops;
   std::uint64_t stored;
@@ -90,7 +98,8 @@ inline Copy copy_own(const Ring& ring, const Sighting& seen, std::uint32_t from,
   return {Copy::Outcome::copied, end, seen.state.phase() == Phase::full};
 }
 
-// Of a record that isn't committed, only the claim is copied; so is the word at the end.
+// If a record isn't committed, only its claim is copied. The word that ends the records, which is
+// free space or the seal, is copied too.
 // Pairs with: commit_shared() [claim].
 inline Copy copy_shared(const Ring& ring, const Sighting& seen, std::uint32_t from,
                         std::byte* to) noexcept {
@@ -133,8 +142,8 @@ inline Copy copy(const Ring& ring, const Sighting& seen, std::uint32_t from,
   return result;
 }
 
-// Changes whenever a record in the sub-buffer is committed, which in a shared lane no counter
-// shows.
+// Returns a value that changes whenever a record in the sub-buffer is committed. A shared lane has
+// no counter of commits, so this walks its claims.
 inline std::uint64_t progress_of(const Ring& ring, const Sighting& seen) noexcept {
   const bool is_settled = seen.state.phase() == Phase::full &&
                           seen.sub.descriptor->unfinished.load(std::memory_order_relaxed) == 0;
@@ -151,14 +160,15 @@ inline std::uint64_t progress_of(const Ring& ring, const Sighting& seen) noexcep
   return progress;
 }
 
-// What a copy of a buffer stores for each sub-buffer.
+// The checksum that a saved copy of a buffer stores for each sub-buffer.
 inline std::uint64_t checksum_of(const Sighting& seen, const Copy& copied,
                                  const std::byte* bytes) noexcept {
   const std::array<std::uint64_t, 3> described{seen.first_seq, seen.lane, copied.end};
   return checksum({bytes, copied.end}, checksum(std::as_bytes(std::span(described)), kMagic));
 }
 
-// A copy's header has the sum of these over itself, its lanes and its descriptors in use.
+// The checksum in a saved copy's header is the sum of these parts, over the header itself, the
+// lanes and the descriptors in use.
 template <class Part>
 std::uint32_t checksum_part(const Part& part, std::uint32_t index) noexcept {
   return static_cast<std::uint32_t>(checksum(std::as_bytes(std::span(&part, 1)), index));

@@ -1,7 +1,12 @@
-// Parses records out of a private copy of a sub-buffer. One parser serves live buffers, dead ones,
-// cores and the panic dump.
+// Parses records out of a private copy of a sub-buffer, in the format that encoding.hpp describes.
+//
+// One parser serves live buffers, dead ones, cores and the panic dump, so it allocates nothing and
+// trusts none of the bytes. A record in an own lane doesn't store its size, which depends on its
+// event type, so the caller supplies a function that measures the values. Some prefixes apply to
+// the rest of the sub-buffer, so the records must be decoded in order.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -17,11 +22,13 @@ struct Values {
   Bytes bytes;
 };
 
-// What prefixes have said so far.
+// The time base, the owner and the standing contexts, as the prefixes so far have set them.
 struct Setting {
   TimeBase base{};
   Owner owner{};
   bool owner_changed = false;  // for the caller to reset
+  std::uint32_t standing_size = 0;
+  std::byte standing[kMaxStandingSize]{};  // a copy, since a sub-buffer may come in pieces
 };
 
 struct Decoded {
@@ -51,25 +58,43 @@ template <class Measure>
 }
 
 template <class Measure>
+void take_context(Untrusted& bytes, Decoded& record, Measure& measure) {
+  const auto type = bytes.take<TypeId>();
+  if (record.context_count == kMaxContexts || static_cast<std::uint32_t>(type) >= kMaxTypes)
+    return bytes.spoil();
+  record.contexts[record.context_count++] = take_values(bytes, type, measure);
+}
+
+template <class Measure>
+[[gnu::noinline]] bool add_standing(const Setting& setting, Decoded& record, Measure& measure) {
+  Untrusted bytes(Bytes(setting.standing, setting.standing_size));
+  while (bytes.sound() && !bytes.empty()) take_context(bytes, record, measure);
+  return bytes.sound();
+}
+
+template <class Measure>
 void take_prefix(Untrusted& bytes, Tag tag, Setting& setting, Decoded& record, Measure& measure) {
   if (tag == Tag::time_base) {
     setting.base = bytes.take<TimeBase>();
   } else if (tag == Tag::owner) {
     setting.owner = bytes.take<Owner>();
     setting.owner_changed = true;
+    setting.standing_size = 0;
+  } else if (tag == Tag::standing) {
+    const Bytes standing = bytes.take_bytes(bytes.take<std::uint16_t>());
+    if (standing.size() > kMaxStandingSize) return bytes.spoil();
+    std::copy(standing.begin(), standing.end(), setting.standing);
+    setting.standing_size = static_cast<std::uint32_t>(standing.size());
   } else if (tag == Tag::name) {
     record.name = bytes.take<ThreadName>();
   } else if (tag == Tag::time) {
     record.callers_time = bytes.take<Nanos>();
-  } else if (const auto type = bytes.take<TypeId>();
-             record.context_count < kMaxContexts && static_cast<std::uint32_t>(type) < kMaxTypes) {
-    record.contexts[record.context_count++] = take_values(bytes, type, measure);
   } else {
-    bytes.spoil();
+    take_context(bytes, record, measure);
   }
 }
 
-// `record` is still the one before, and keeps its type and time.
+// On entry, `record` still holds the previous record, whose type and time a short record shares.
 template <class Measure>
 bool take_short(Untrusted& bytes, Tag tag, Decoded& record, Measure& measure) {
   const std::uint32_t high = bytes.take<std::uint16_t>();
@@ -91,11 +116,14 @@ template <bool kOwnLane, class Measure>
   record.name.reset();
   record.context_count = 0;
   auto tag = bytes.take<Tag>();
-  for (; tag >= Tag::time; tag = bytes.take<Tag>()) {
+  for (; tag >= Tag::standing; tag = bytes.take<Tag>()) {
     detail::take_prefix(bytes, tag, setting, record, measure);
   }
   if constexpr (kOwnLane) {
     if (setting.base.scale == 0) return false;
+    if (setting.standing_size != 0) [[unlikely]] {
+      if (!detail::add_standing(setting, record, measure)) return false;
+    }
     if (ShortRecord::starts_with(tag)) [[unlikely]] {
       return detail::take_short(bytes, tag, record, measure);
     }

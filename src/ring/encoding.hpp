@@ -17,7 +17,7 @@
 
 namespace lookback::ring {
 
-// The lane's drops up to the moment this sub-buffer was leased.
+// The start of every sub-buffer: the records that its lane had dropped when it was leased.
 struct Opening {
   std::uint64_t dropped;
   Nanos since;
@@ -34,6 +34,9 @@ enum class Tag : std::uint16_t {
   name = 0xFFFD,       // ThreadName; shared lanes, for this thread in the rest of the sub-buffer
   context = 0xFFFC,    // u16 type id, values; for the next record
   time = 0xFFFB,       // Nanos; the caller's own time for the next record
+  // u16 size, then for each context its u16 type id and values. In own lanes, for the rest of the
+  // sub-buffer, or until the next such prefix or owner.
+  standing = 0xFFFA,
   // Records of built-in types
   loss = 0xFFF0,  // Cause; stands for one record that could not be written
   mark = 0xFFF1,  // text
@@ -41,8 +44,10 @@ enum class Tag : std::uint16_t {
 
 constexpr TypeId type_of(Tag tag) noexcept { return static_cast<TypeId>(tag); }
 
-// In an own lane: one more record of the type and the time of the one before, whose one value is a
-// u32. Its first two bytes are an id from 0xF000 to 0xF7FF.
+inline constexpr std::uint32_t kMaxStandingSize = 256;
+
+// A 4-byte record in an own lane. It has the type and the time of the previous record, and a single
+// u32 value. Its first two bytes are an id from 0xF000 to 0xF7FF, which no event type has.
 //
 //   31           16 15   11 10             0
 //  | value, 15..0  | 11110 | value, 26..16  |
@@ -67,7 +72,8 @@ struct TimeBase {
   std::uint64_t scale;  // nanoseconds a tick, times 2^32
 
   [[nodiscard]] Nanos after(std::uint32_t ticks) const noexcept {
-    // The upper half of a product comes without a slow double shift.
+    // Shifting `ticks` first puts the result in the upper half of the product, which avoids a slow
+    // 128-bit shift.
     const auto elapsed =
         static_cast<std::uint64_t>(__uint128_t{scale} * (std::uint64_t{ticks} << 32) >> 64);
     return Nanos(static_cast<std::int64_t>(static_cast<std::uint64_t>(time.count()) + elapsed));
@@ -93,7 +99,8 @@ struct Claim {
     return {((nonce + generation) * 0x9E37'79B9'7F4A'7C15) << kKeyShift};
   }
 
-  // Of free space: the word that claims it, with a size or kSeal.
+  // Call this on the word for free space. It returns the word that claims the space, where `what`
+  // is a record's size or kSeal.
   [[nodiscard]] constexpr Claim claimed(std::uint64_t what) const noexcept {
     return {(bits ^ UINT64_MAX << kKeyShift) | what};
   }
@@ -147,7 +154,7 @@ struct SharedHeader {
 
 static_assert(sizeof(Opening) == 32 && sizeof(TimeBase) == 16 && sizeof(SharedHeader) == 24);
 
-// The most that a sub-buffer spends on anything but one record's own prefixes and values.
+// The most bytes that a sub-buffer needs in addition to one record's own prefixes and values.
 inline constexpr std::uint32_t kMostOverhead = 128;
 
 }  // namespace lookback::ring

@@ -35,7 +35,7 @@ inline bool try_lock(int fd, Lock which) noexcept {
   return syscall(SYS_fcntl, fd, F_OFD_SETLK, &lock) == 0;
 }
 
-// Whether another open file holds the lock. Asking takes nothing.
+// Whether another open file holds the lock. Asking does not take the lock.
 inline bool is_locked(int fd, Lock which) noexcept {
   struct flock lock = byte_lock(which);
   return syscall(SYS_fcntl, fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;

@@ -1,4 +1,9 @@
-// From the sizes that a user asks for to a new buffer's layout.
+// Turns the sizes that a user asks for into the layout of a new buffer.
+//
+// Unless the user chooses otherwise, a sub-buffer is about a 256th of its channel, up to 256 KiB. A
+// size that is out of range is clamped. The file is sparse, so format() backs only the parts that
+// every reader touches: the shared lanes and the descriptors. Writers back the rest
+// when they first use it.
 #pragma once
 
 #include <algorithm>
@@ -9,6 +14,7 @@
 #include "ring/buffer.hpp"
 #include "ring/bytes.hpp"
 #include "ring/encoding.hpp"
+#include "ring/outliers.hpp"
 
 namespace lookback::ring {
 
@@ -16,7 +22,7 @@ inline constexpr std::uint64_t kDefaultSize = 8 * kMiB;
 inline constexpr std::uint64_t kMinSize = std::uint64_t{kMinSubBuffers} * kMinSubBufferSize;
 inline constexpr std::uint64_t kMaxSize = 1024 * 1024 * kMiB;
 
-// Zero means the default.
+// The settings that a user asks for. Zero in any member means its default.
 struct ChannelShape {
   char name[sizeof(Channel::name)];
   std::uint64_t size;
@@ -26,6 +32,7 @@ struct ChannelShape {
   Nanos timeout;
   Mode mode;
   LanePolicy lane_policy;
+  bool is_for_evidence;  // the buffer then has outlier cells and thread slots too
 };
 
 inline std::uint32_t sub_buffers_in(std::uint64_t size, std::uint32_t sub_buffer_size) noexcept {
@@ -33,7 +40,8 @@ inline std::uint32_t sub_buffers_in(std::uint64_t size, std::uint32_t sub_buffer
       std::clamp<std::uint64_t>(size / sub_buffer_size, kMinSubBuffers, kMaxSubBuffers));
 }
 
-// One value of the largest size still fits a sub-buffer, with room for others.
+// The upper limit of `max_field`. A value of this size fits a sub-buffer, with room for the
+// record's other values.
 inline std::uint32_t largest_field(std::uint32_t sub_buffer_size) noexcept {
   return sub_buffer_size - 4 * kMostOverhead;
 }
@@ -51,30 +59,53 @@ struct Geometry {
     sub_buffer_size = static_cast<std::uint32_t>(
         std::clamp<std::uint64_t>(wanted, kMinSubBufferSize, kMaxSubBufferSize));
     count = sub_buffers_in(size, sub_buffer_size);
+    if (shape.lane_policy == LanePolicy::own) {
+      rescue_slots = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(
+          std::bit_floor(size / kRescueSlotSize), kMinRescueSlots, kMaxRescueSlots));
+    }
   }
 
-  [[nodiscard]] std::uint64_t file_bytes() const noexcept {
+  [[nodiscard]] std::uint64_t rescue_bytes() const noexcept {
+    return round_up(rescue_size(rescue_slots), kLargestPage);
+  }
+  [[nodiscard]] std::uint64_t ring_bytes() const noexcept {
     return round_up(kLanes * sizeof(Lane) + extent_size(count, sub_buffer_size), kLargestPage);
   }
 
   std::uint32_t sub_buffer_size;
   std::uint32_t count;
+  std::uint32_t rescue_slots = 0;
 };
 
-inline std::uint64_t file_size(std::span<const ChannelShape> shapes) noexcept {
-  std::uint64_t size = kChannelsOffset;
-  for (const ChannelShape& shape : shapes) size += Geometry(shape).file_bytes();
+inline std::uint32_t cell_count(std::span<const ChannelShape> shapes) noexcept {
+  if (std::ranges::none_of(shapes, &ChannelShape::is_for_evidence)) return 0;
+  return cells_for(shapes[0].size != 0 ? shapes[0].size : kDefaultSize);
+}
+
+// The size of the part that starts at kChannelsOffset and ends before the rescue slots.
+inline std::uint64_t rings_size(std::span<const ChannelShape> shapes) noexcept {
+  const std::uint32_t cells = cell_count(shapes);
+  std::uint64_t size = cells != 0 ? cells_size(cells) + kFirstThreadSlots * sizeof(ThreadSlot) : 0;
+  for (const ChannelShape& shape : shapes) size += Geometry(shape).ring_bytes();
   return size;
 }
 
-// Lays out a zero-filled mapping of file_size() bytes. Returns false if there is no memory.
-[[nodiscard]] inline bool format(std::byte* base, std::span<const ChannelShape> shapes) noexcept {
-  if (!back(base, kRulesOffset)) return false;
-  auto& header = *reinterpret_cast<Header*>(base);
+inline std::uint64_t file_size(std::span<const ChannelShape> shapes) noexcept {
+  std::uint64_t size = kChannelsOffset + rings_size(shapes);
+  for (const ChannelShape& shape : shapes) size += Geometry(shape).rescue_bytes();
+  if (cell_count(shapes) != 0) size += (kMaxThreadSlots - kFirstThreadSlots) * sizeof(ThreadSlot);
+  return size;
+}
+
+// Lays out a zero-filled file of file_size() bytes, whose header is backed. `rings` maps
+// rings_size() bytes from kChannelsOffset. Returns false if there is no memory.
+[[nodiscard]] inline bool format(Header& header, std::byte* rings,
+                                 std::span<const ChannelShape> shapes) noexcept {
   header.magic = kMagic;
-  header.version = kVersion;
+  header.version = kFirstVersion;
   header.identity.channel_count = static_cast<std::uint32_t>(shapes.size());
   std::uint64_t offset = kChannelsOffset;
+  std::uint64_t end = kChannelsOffset + rings_size(shapes);
   for (std::size_t index = 0; index < shapes.size(); ++index) {
     const ChannelShape& shape = shapes[index];
     const Geometry geometry(shape);
@@ -92,14 +123,23 @@ inline std::uint64_t file_size(std::span<const ChannelShape> shapes) noexcept {
     channel.max_field = static_cast<std::uint32_t>(std::min<std::uint64_t>(
         shape.max_field != 0 ? shape.max_field : geometry.sub_buffer_size / 4,
         largest_field(geometry.sub_buffer_size)));
-    if (!back(base + offset, kSharedLanes * sizeof(Lane)) ||
-        !back(base + channel.extents[0], descriptors_size(geometry.count))) {
+    if (shape.is_for_evidence) header.profile.channel = static_cast<std::uint8_t>(index);
+    channel.rescue_offset = end;
+    channel.rescue_slots = geometry.rescue_slots;
+    std::byte* const lanes = rings + (offset - kChannelsOffset);
+    if (!back(lanes, kSharedLanes * sizeof(Lane)) ||
+        !back(lanes + kLanes * sizeof(Lane), descriptors_size(geometry.count))) {
       return false;
     }
-    offset += geometry.file_bytes();
+    offset += geometry.ring_bytes();
+    end += geometry.rescue_bytes();
   }
-  header.size = offset;
-  return true;
+  header.size = file_size(shapes);
+  header.profile.cell_count = cell_count(shapes);
+  if (header.profile.cell_count == 0) return true;
+  header.profile.cells_offset = offset;
+  header.profile.later_slots_offset = end;
+  return back(rings + (offset - kChannelsOffset), cell_table_size(header.profile.cell_count));
 }
 
 }  // namespace lookback::ring

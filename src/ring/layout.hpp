@@ -12,6 +12,13 @@
 //          | Descriptor x n          |  extent, which is more descriptors and sub-buffers
 //          | sub-buffer x n          |
 //          +-------------------------+
+//          | outlier cells           |  only with the profile library; see outliers.hpp
+//          | the first thread slots  |  likewise; see thread_slots.hpp
+//          +-------------------------+
+//          | rescue slots            |  for each channel with own lanes; see rescue.hpp
+//          +-------------------------+
+//          | the later thread slots  |
+//          +-------------------------+
 //
 // The file is sparse. Touching a hole can raise SIGBUS, so a writer backs each part with memory
 // before it publishes the count or state that leads anyone there.
@@ -42,7 +49,14 @@ using Word32 = std::atomic<std::uint32_t>;
 using Word64 = std::atomic<std::uint64_t>;
 
 inline constexpr std::uint64_t kMagic = 0x4B43'4142'4B4F'4F4C;  // "LOOKBACK"
-inline constexpr std::uint32_t kVersion = 1;
+// Version 2 adds Tag::standing. A buffer has version 1 until it holds one, so that older readers
+// take all the buffers that they can.
+inline constexpr std::uint32_t kFirstVersion = 1;
+inline constexpr std::uint32_t kVersion = 2;
+
+constexpr bool is_known_version(std::uint32_t version) noexcept {
+  return version >= kFirstVersion && version <= kVersion;
+}
 
 inline constexpr std::uint64_t kKiB = 1024;
 inline constexpr std::uint64_t kMiB = 1024 * kKiB;
@@ -59,7 +73,14 @@ inline constexpr std::uint32_t kMinSubBuffers = 4;
 inline constexpr std::uint32_t kMaxSubBuffers = 1U << 24;
 inline constexpr std::uint32_t kMinSubBufferSize = 4 * kKiB;
 inline constexpr std::uint32_t kMaxSubBufferSize = 4 * kMiB;
+inline constexpr std::uint32_t kMinRescueSlots = 1024;
+inline constexpr std::uint32_t kMaxRescueSlots = 32768;
+inline constexpr std::uint32_t kRescueSlotSize = kKiB;
+inline constexpr std::uint32_t kMaxSuspends = 32;
 
+// The start of /proc/self/cmdline, and then zeros. All zeros from an older library, and in a copy.
+inline constexpr std::uint64_t kCommandOffset = 10 * kKiB;
+inline constexpr std::uint64_t kCommandSize = 2 * kKiB;
 inline constexpr std::uint64_t kBucketsOffset = 12 * kKiB;
 inline constexpr std::uint32_t kBuckets = 1024;
 inline constexpr std::uint64_t kRulesOffset = 16 * kKiB;
@@ -100,7 +121,7 @@ struct alignas(64) Channel {
   Word32 count;           // of descriptors that are backed
   Word32 wanted;          // sub-buffers; 0 stops the channel
   Word32 usable;          // sub-buffers that are not retired
-  Word32 own_lanes_used;  // the highest ever
+  Word32 own_lanes_used;  // the most that were ever in use
   Word32 starved;         // a sub-buffer was retired for lack of memory
   Word32 prefaulted;      // sub-buffers below this index need no backing before their first lease
   Word64 exhausted;       // `epoch` + 1 at which a search last found nothing
@@ -114,7 +135,10 @@ struct alignas(64) Channel {
   Word64 blocked_ns;
 
   alignas(64) Word64 extents[kMaxExtents];  // file offsets
-  std::byte reserved[128];
+  std::uint64_t rescue_offset;
+  std::uint32_t rescue_slots;  // a power of two, or 0 if there are none
+  Word32 rescue_in_use;        // their table is backed
+  std::byte reserved[112];
 };
 
 struct ThreadName {
@@ -129,7 +153,8 @@ struct Owner {
   std::uint32_t earlier;  // records that the thread wrote before it took the lane
 };
 
-// A lane keeps two books: records stored, which sub-buffers number, and records dropped.
+// A lane has two loss counters: the records that it stored and the records that it dropped. Each
+// sub-buffer starts with the values of both, from which a reader works out what it has missed.
 struct alignas(64) Lane {
   Word64 stored;  // before the current sub-buffer
   Word64 dropped;
@@ -143,7 +168,7 @@ struct alignas(64) Lane {
 
   Word64 owner_version;  // odd while `owner` changes
   Word64 owner[sizeof(Owner) / 8];
-  Word64 dropped_told;  // how many drops sub-buffers' openings have told of
+  Word64 dropped_told;  // the value of `dropped` in the latest Opening
   std::atomic<Nanos> cleared_until;
 };
 
@@ -170,7 +195,7 @@ struct State {
   std::uint64_t bits;
 };
 
-// Records << 32 | bytes.
+// How full a sub-buffer is, as records << 32 | bytes. One store publishes both counts.
 struct Fill {
   [[nodiscard]] constexpr std::uint32_t records() const {
     return static_cast<std::uint32_t>(bits >> 32);
@@ -190,11 +215,11 @@ struct alignas(64) Descriptor {
   Word32 lane;
   Word32 released_at;      // the channel's count of leases
   Word32 unfinished;       // shared lanes: the first record still open when it was closed, or 0
-  Word32 records;          // shared lanes: once it is full
-  std::uint64_t checksum;  // in a copy
+  Word32 records;          // shared lanes: the count, set once it is full
+  std::uint64_t checksum;  // set only in a saved copy
 };
 
-// Written once, before `ready`.
+// Identifies a buffer and its process. It is written once, before Header::ready is set.
 struct Identity {
   std::uint64_t nonce;    // tells this buffer from every other
   std::uint64_t process;  // tells processes with one pid apart; the same after exec
@@ -208,7 +233,69 @@ struct Identity {
   std::uint32_t counter_clock;  // 1 if time comes from the CPU's counter
   char name[64];
   char host[64];
-  char control[64];  // the file of the `record` that it was born under
+  char control[64];  // the control file of the `record` above the process
+};
+
+// See wall_clock.hpp. It is all zeros if the library that made the buffer doesn't keep it.
+struct WallClock {
+  struct Suspend {
+    std::atomic<Nanos> end;
+    std::atomic<Nanos> length;
+  };
+
+  std::atomic<Nanos> epoch_offset;  // as in Identity, but when the process last recorded
+  std::atomic<Nanos> slept;         // CLOCK_BOOTTIME less CLOCK_MONOTONIC, likewise
+  Word32 suspend_count;
+  Suspend suspends[kMaxSuspends];  // the latest
+};
+
+// What a process noted about an end that was no call of exit().
+enum class Ending : std::uint32_t { unknown, success, failure, crash };
+
+// The parts of profiling, each of which can be switched alone.
+enum class Part : std::uint8_t { usage, waits, samples, crash, outliers };
+inline constexpr unsigned kParts = 5;
+
+constexpr std::uint32_t bit_of(Part part) noexcept { return 1U << static_cast<unsigned>(part); }
+
+// Why a part has switched itself off.
+enum class Obstacle : std::uint8_t {
+  none,
+  seccomp,      // a filter forbids a system call that it needs
+  refused,      // the kernel refused such a call
+  old_kernel,   // a timer's signal could interrupt the program's system calls
+  old_libc,     // there is no safe way to find unwind tables
+  sanitizer,    // ThreadSanitizer or MemorySanitizer can't be interrupted
+  loaded_late,  // libc comes before the library, whose wrappers are therefore not called
+  small_stack,  // only on some threads, whose alternate signal stack is unfit
+  signal_taken,
+};
+
+// It is all zeros if the library that made the buffer can't profile.
+struct Profile {
+  [[nodiscard]] bool is_on(Part part) const noexcept {
+    return (on.load(std::memory_order_relaxed) & bit_of(part)) != 0;
+  }
+  // Whether the edges of spans go through the library.
+  [[nodiscard]] bool follows_spans() const noexcept {
+    return (on.load(std::memory_order_relaxed) &
+            (bit_of(Part::usage) | bit_of(Part::waits) | bit_of(Part::outliers))) != 0;
+  }
+
+  Word32 on;                // a bit for each part
+  std::uint32_t threshold;  // in nanoseconds
+  std::uint16_t sample_rate;
+  std::uint8_t available;  // the parts that the process's libraries have
+  std::uint8_t channel;    // for the evidence; 0 if it has none of its own
+  std::atomic<Obstacle> obstacles[kParts];
+  std::atomic<std::uint8_t> fatal_signal;
+  std::atomic<std::uint8_t> immediate_status;  // given to _exit()
+  std::uint8_t reserved;
+  std::uint32_t cell_count;
+  Word32 slots_used;  // the most thread slots that were ever in use
+  Word32 threads_left_out;
+  std::uint64_t cells_offset;
+  std::uint64_t later_slots_offset;
 };
 
 struct Header {
@@ -223,9 +310,11 @@ struct Header {
   std::uint32_t checksum;     // in a copy: of the header and the lanes
   Word64 size;                // of the file
   std::atomic<Nanos> active;  // at most a second before the latest record
-  Word32 has_callers_times;   // so a lane's records may be out of order
+  Word32 has_callers_times;   // if set, a lane's records may be out of time order
+  std::atomic<Ending> ending;
 
   alignas(64) Link link;
+  Profile profile;
 
   alignas(64) Word32 types;  // ids given out
   Word32 types_backed;
@@ -235,6 +324,7 @@ struct Header {
   Word32 rules_version;     // its low bit is the current half
   Word32 rules_size[2];
   std::atomic<EntryOffset> app_contexts[kMaxAppContexts];
+  WallClock wall_clock;
 
   alignas(1024) Channel channels[kMaxChannels];
 };
@@ -244,7 +334,16 @@ static_assert(sizeof(Identity) == 256 && sizeof(Owner) == 32 && sizeof(Link) == 
 static_assert(offsetof(Header, version) == 8 && offsetof(Header, identity) == 16);
 static_assert(offsetof(Header, exited) == 272 && offsetof(Header, size) == 288);
 static_assert(offsetof(Header, link) == 320 && offsetof(Header, types) == 384);
-static_assert(offsetof(Header, channels) == 1024 && sizeof(Header) <= kBucketsOffset);
+// Any record may withdraw `ending`, even that of the death itself. The fatal signal is final.
+inline bool has_crashed(const Header& header) noexcept {
+  return header.ending.load() == Ending::crash || header.profile.fatal_signal.load() != 0;
+}
+
+static_assert(offsetof(Header, ending) == 308 && offsetof(Header, wall_clock) == 480);
+static_assert(offsetof(Header, profile) == 336 && sizeof(Profile) == 48);
+static_assert(offsetof(Channel, rescue_offset) == 384 && sizeof(WallClock) == 536);
+static_assert(offsetof(Header, channels) == 1024 && sizeof(Header) <= kCommandOffset);
+static_assert(kCommandOffset + kCommandSize <= kBucketsOffset);
 static_assert(sizeof(Channel) == 512 && offsetof(Channel, watershed) == 64);
 static_assert(offsetof(Channel, next) == 128 && offsetof(Channel, extents) == 192);
 static_assert(sizeof(Lane) == 128 && offsetof(Lane, head) == 32 && offsetof(Lane, owner) == 72);
@@ -258,7 +357,7 @@ struct Control {
   std::uint32_t version;
   std::uint32_t pid;
   Link link;
-  Word32 births;    // buffers made under it
+  Word32 births;    // buffers that those descendants have made
   Word32 failures;  // processes that could make no buffer file
   Word32 last_error;
   std::uint32_t rules_size;

@@ -1,4 +1,14 @@
 // How lanes get sub-buffers and give them back.
+//
+// All lanes of a channel share one pool of sub-buffers, and any writer may stop or die at any
+// instruction, so no step here takes a lock. acquire() searches the ring for the oldest sub-buffer
+// that the mode allows it to reuse, and takes it with a compare-and-swap that starts a new
+// generation. begin_lease() then shows it to readers, and end_lease() marks it as full.
+//
+// A sub-buffer that is leased or has an unfinished record is never taken, however old it is,
+// because its writer may still resume. If the search finds nothing, the writer waits in `block`
+// mode, and otherwise its record is counted as dropped. The same path carries out a shrink: a
+// writer that finds the ring too large retires the sub-buffer instead of leasing it.
 #pragma once
 
 #include <algorithm>
@@ -8,6 +18,7 @@
 #include "ring/buffer.hpp"
 #include "ring/bytes.hpp"
 #include "ring/encoding.hpp"
+#include "ring/rescue.hpp"
 #include "ring/sanitizer.hpp"
 
 namespace lookback::ring {
@@ -43,8 +54,8 @@ inline std::uint32_t find_unfinished(const Ring& ring, const SubBuffer& sub,
   return at;
 }
 
-// Of a full sub-buffer: a writer that reserved in a shared lane may still be filling its record.
-// The answer is garbage if the generation has changed.
+// Whether every record in a full sub-buffer is committed. A writer that reserved space in a shared
+// lane may still be filling its record. The answer is meaningless if the generation has changed.
 inline bool is_complete(const Ring& ring, const SubBuffer& sub) noexcept {
   const std::uint32_t unfinished = sub.descriptor->unfinished.load(std::memory_order_relaxed);
   return unfinished == 0 || find_unfinished(ring, sub, unfinished) == 0;
@@ -100,9 +111,15 @@ inline bool retire_if_surplus(Ring& ring, const SubBuffer& sub, State seen) noex
   return true;
 }
 
+// Saves quiet threads' last records from a sub-buffer, unless a consumer has them.
+inline void rescue_before_reuse(Ring& ring, const SubBuffer& sub, State seen) noexcept {
+  if (seen.phase() == Phase::full && !seen.drained()) Rescue::of(ring).save_from(sub, seen);
+}
+
 namespace detail {
 
-// One turn around the ring.
+// Goes once around the ring, from where the last search stopped, and finds the sub-buffer whose
+// records are least worth keeping.
 class Search {
  public:
   Search(Ring& ring, Mode mode) noexcept : ring_(ring), mode_(mode) {
@@ -115,7 +132,9 @@ class Search {
     }
   }
 
-  // Moving the search's start first keeps a writer that stalls here from taking newer records.
+  // Moves the start of the next search past the sub-buffer that was found. This fails if another
+  // search has moved it, which keeps a writer that stalled after its search from overwriting newer
+  // records.
   [[nodiscard]] bool pass_start() noexcept {
     return ring_.channel().next.compare_exchange_strong(
         next, ((next >> 32) + 1) << 32 | (found->index + 1));
@@ -138,7 +157,7 @@ class Search {
   bool saw_unfinished = false;
 
  private:
-  // Returns true if there can be no better one.
+  // Notes `sub` if it is the best so far. Returns true if no other sub-buffer can be better.
   bool consider(const SubBuffer& sub) noexcept {
     const State seen = sub.descriptor->state.load(std::memory_order_acquire);
     const Phase phase = seen.phase();
@@ -160,15 +179,17 @@ class Search {
     return worth == Worth::least;
   }
 
-  // Position is age, except after a long lease or a resize.
+  // The next sub-buffer in the ring is usually the oldest. After a long lease or a resize it may
+  // have been released only recently, and this detects that.
   [[nodiscard]] bool is_young(const SubBuffer& sub) const noexcept {
     const auto leases = static_cast<std::uint32_t>(next >> 32);
     return mode_ == Mode::overwrite &&
            leases - sub.descriptor->released_at.load(std::memory_order_relaxed) < youth_;
   }
 
-  // A thread needs its previous sub-buffer until the next has a record, and is better off with it
-  // while that is nearly empty. The ring can afford the latter for half of the own lanes.
+  // Protects a quiet thread's last records. The thread needs its previous sub-buffer until its
+  // current one has a record, and benefits from it while the current one is nearly empty. The ring
+  // has room to give that second protection to only half of the own lanes.
   [[nodiscard]] Worth worth_of(const SubBuffer& sub) const noexcept {
     const Worth by_age = is_young(sub) ? Worth::recent : Worth::least;
     const std::uint32_t index = sub.descriptor->lane.load(std::memory_order_relaxed);
@@ -189,7 +210,9 @@ inline bool try_to_lease(Ring& ring, Search& search) noexcept {
   Channel& channel = ring.channel();
   const SubBuffer sub = *search.found;
   LOOKBACK_TEST_POINT("lease.found");
-  if (!search.pass_start() || retire_if_surplus(ring, sub, search.state)) return false;
+  if (!search.pass_start()) return false;
+  rescue_before_reuse(ring, sub, search.state);
+  if (retire_if_surplus(ring, sub, search.state)) return false;
   LOOKBACK_TEST_POINT("lease.passed");
   if (!take(sub, search.state)) return false;
   LOOKBACK_TEST_POINT("lease.taken");
@@ -211,8 +234,8 @@ inline bool try_to_lease(Ring& ring, Search& search) noexcept {
 // Returns false once the channel's time-out has passed. Pairs with: announce_room() [epoch].
 inline bool wait_for_room(Ring& ring, std::uint32_t epoch, Nanos& waited) noexcept {
   Channel& channel = ring.channel();
-  // A consumer that dies wakes nobody, nor does a writer that stops. In a crowd each looks less
-  // often, since the first to go on wakes the rest.
+  // Neither a consumer that dies nor a writer that stops wakes anybody, so the wait has a time-out.
+  // The more writers wait, the less often each one looks, since the first to go on wakes the rest.
   const Nanos look_again =
       std::chrono::milliseconds(50 + std::min(channel.waiters.load(), 8000U) / 4);
   const Nanos left = channel.timeout != Nanos(0) ? channel.timeout - waited : look_again;
@@ -231,7 +254,8 @@ inline bool wait_for_room(Ring& ring, std::uint32_t epoch, Nanos& waited) noexce
 
 }  // namespace detail
 
-// A sub-buffer in the phase `preparing`, unless the ring is full or `is_needed()` turns false.
+// Takes a sub-buffer, and returns it in the phase `preparing`. Returns nothing if the ring is full
+// or `is_needed()` turns false.
 template <class IsNeeded>
 std::optional<SubBuffer> acquire(Ring& ring, Patience patience, IsNeeded is_needed) noexcept {
   Channel& channel = ring.channel();
@@ -253,7 +277,9 @@ std::optional<SubBuffer> acquire(Ring& ring, Patience patience, IsNeeded is_need
       LOOKBACK_TEST_POINT("lease.exhausted");
       channel.exhausted.store(std::uint64_t{epoch} + 1);
     }
-    // A sub-buffer that is being closed looks leased, so only lack of memory is without hope.
+    // Waiting may help even if the search saw only leased sub-buffers, since one that is being
+    // closed still looks leased. So a writer that may wait for anyone gives up only for lack of
+    // memory.
     const bool has_hope = (patience != Patience::none && search.saw_undrained) ||
                           (patience == Patience::for_anyone &&
                            (search.saw_unfinished || channel.starved.load() == 0));
@@ -286,7 +312,8 @@ inline void begin_lease(Ring& ring, const SubBuffer& sub, std::uint32_t lane_ind
   LOOKBACK_TEST_POINT("lease.begun");
 }
 
-// Hands a sub-buffer to the consumer and to reuse. The lane's `stored` already counts it.
+// Marks a sub-buffer as full, so that it can be drained and reused, and wakes the consumer at the
+// watershed. The lane's `stored` must already count its records.
 inline void end_lease(Ring& ring, const SubBuffer& sub) noexcept {
   Channel& channel = ring.channel();
   sub.descriptor->released_at.store(static_cast<std::uint32_t>(channel.next.load() >> 32),
@@ -303,8 +330,8 @@ inline void end_lease(Ring& ring, const SubBuffer& sub) noexcept {
   }
 }
 
-// Gives back a lease that never held a record. The next search starts from it: or else, when n
-// writers race to open a lane, n - 1 sub-buffers would lie empty for a whole lap.
+// Gives back a lease that never held a record, and makes the next search start from it. Otherwise,
+// when n writers race to open a lane, n - 1 sub-buffers would stay empty until the ring wraps.
 inline void cancel_lease(Ring& ring, const SubBuffer& sub) noexcept {
   Channel& channel = ring.channel();
   set_phase(sub, Phase::unused);

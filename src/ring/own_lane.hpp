@@ -1,4 +1,11 @@
-// The library's half of an own lane: what the inline path leaves to it.
+// The library's half of an own lane, which is a lane that only one thread writes.
+//
+// The fast path in <lookback/detail/fast_path.h> appends records through the thread's cursor for as
+// long as they fit the sub-buffer and the current time segment. OwnLane does the rest: it leases
+// and releases sub-buffers, writes the prefixes for a new owner, time base or contexts, and sets up
+// the cursor again. Both halves write a record with plain stores, and publish it with one release
+// store of the descriptor's fill. A writer that is killed before that store leaves nothing that a
+// reader can see.
 #pragma once
 
 #include <array>
@@ -6,16 +13,29 @@
 #include <cstdint>
 
 #include <lookback/detail/fast_path.h>
+#include <algorithm>
+#include <cstring>
 
 #include "ring/leases.hpp"
 #include "ring/timeline.hpp"
 
 namespace lookback::ring {
 
-// Used by one thread at a time, and never by a nested writer. All zero bytes are an unused lane.
+// Where a record of an own lane is, with what it takes to decode it apart from those before it.
+struct RecordPlace {
+  std::uint32_t sub_index;
+  std::uint32_t generation;  // see short_generation(); 0 if the record is not in an own lane
+  Fill before;
+  TimeBase base;
+  std::uint32_t standing_at;    // the offset of the Tag::standing in force; 0 if there is none
+  std::uint32_t standing_size;  // of that whole prefix
+};
+
+// Only one thread uses an OwnLane at a time, and a nested writer never does. A zero-filled object
+// is an unused lane.
 class OwnLane {
  public:
-  // A cursor state that is idle, but that the inline path doesn't take.
+  // The cursor state in which no record is being written, but the fast path must call the library.
   static constexpr std::uint8_t kIdle = 2;
 
   [[nodiscard]] bool has_owner() const noexcept { return has_owner_; }
@@ -29,7 +49,24 @@ class OwnLane {
   // The number that the owner's next record gets.
   [[nodiscard]] std::uint64_t seq() const noexcept { return position() - owner_.origin; }
 
-  // Takes the lane, with any lease that an earlier thread left. False if there is no memory.
+  [[nodiscard]] const Owner& owner() const noexcept { return owner_; }
+  [[nodiscard]] const TimeBase& time_base() const noexcept { return base_; }
+
+  // The place of a record in the present lease and time segment.
+  [[nodiscard]] RecordPlace place_at(Fill before) const noexcept {
+    return {sub_.index, generation_, before, base_, standing_at_, standing_size_};
+  }
+  // Of the latest record that write() has written.
+  [[nodiscard]] RecordPlace latest_place() const noexcept { return place_at(before_); }
+  [[nodiscard]] Nanos latest_time() const noexcept { return base_.after(elapsed_); }
+
+  // After write(): sends the first record from `time` on to the library.
+  void end_window_at(Nanos time) noexcept {
+    cursor_->window = Instant{{}, cursor_->window, base_, elapsed_}.window_until(time);
+  }
+
+  // Takes over the lane, including any lease that an earlier thread left. Returns false if there is
+  // no memory.
   [[nodiscard]] bool adopt(Ring& ring, std::uint32_t number, lookback_v1_cursor& cursor,
                            std::uint32_t tid, const ThreadName& name, std::uint64_t seq) noexcept {
     Word32& used = ring.channel().own_lanes_used;
@@ -59,7 +96,8 @@ class OwnLane {
 
   void abandon(bool keep_lease) noexcept {
     if (ring_ == nullptr) return;
-    // The thread may have left from a signal handler, in the middle of a record.
+    // The thread may have exited from a signal handler in the middle of a record, so the cursor
+    // goes back to what was published.
     if (has_lease()) cursor_->commit = sub_.descriptor->fill.load().bits;
     if (!keep_lease) release();
     lane().previous.store(0, std::memory_order_relaxed);
@@ -68,10 +106,11 @@ class OwnLane {
 
   enum class Outcome : std::uint8_t { written, dropped, over_quota };
 
-  // `encode(out, stamp)` writes `size` bytes, which fit an empty sub-buffer.
+  // Writes one record. `encode(out, stamp)` must write `size` bytes, and that many must fit an
+  // empty sub-buffer. It has the contexts in `standing`, and so do those that the fast path adds.
   template <class Encode>
-  Outcome write(Timeline& timeline, Patience patience, std::uint32_t size,
-                Encode&& encode) noexcept {
+  Outcome write(Timeline& timeline, Patience patience, std::uint32_t size, Encode&& encode,
+                Bytes standing = {}) noexcept {
     for (;;) {
       if (!has_lease() && !lease(patience)) {
         if (!is_within_quota()) return Outcome::over_quota;
@@ -80,9 +119,11 @@ class OwnLane {
         return Outcome::dropped;
       }
       const Instant now = timeline.now();
-      const bool new_base = cursor_->window == 0 || Ticks{cursor_->base_ticks} != now.start;
+      const bool new_base = owner_is_news_ || Ticks{cursor_->base_ticks} != now.start;
+      const bool new_standing = owner_is_news_ ? !standing.empty() : !is_standing(standing);
       const std::size_t prefixes = (new_base ? sizeof(Tag) + sizeof(TimeBase) : 0) +
-                                   (owner_is_news_ ? sizeof(Tag) + sizeof(Owner) : 0);
+                                   (owner_is_news_ ? sizeof(Tag) + sizeof(Owner) : 0) +
+                                   (new_standing ? kStandingHead + standing.size() : 0);
       const Fill before{cursor_->commit};
       const Fill after = before.plus(1, prefixes + size);
       if (after.bytes() > cursor_->limit) {
@@ -92,9 +133,14 @@ class OwnLane {
       std::byte* out = sub_.data + before.bytes();
       if (owner_is_news_) out = store(store(out, Tag::owner), owner_);
       if (new_base) out = store(store(out, Tag::time_base), now.base);
+      if (owner_is_news_) standing_at_ = standing_size_ = 0;
+      if (new_standing) out = store_standing(out, standing);
       owner_is_news_ = false;
       cursor_->base_ticks = static_cast<std::uint64_t>(now.start);
       cursor_->window = now.window;
+      base_ = now.base;
+      before_ = before;
+      elapsed_ = now.elapsed;
       encode(out, now.elapsed);
       cursor_->commit = after.bits;
       LOOKBACK_TEST_POINT("own.written");
@@ -106,6 +152,22 @@ class OwnLane {
   }
 
  private:
+  static constexpr std::uint32_t kStandingHead = sizeof(Tag) + sizeof(std::uint16_t);
+
+  [[nodiscard]] bool is_standing(Bytes contexts) const noexcept {
+    if (standing_size_ == 0 || contexts.empty()) return standing_size_ == contexts.size();
+    return standing_size_ == kStandingHead + contexts.size() &&
+           std::memcmp(sub_.data + standing_at_ + kStandingHead, contexts.data(),
+                       contexts.size()) == 0;
+  }
+
+  std::byte* store_standing(std::byte* out, Bytes contexts) noexcept {
+    const auto size = static_cast<std::uint16_t>(contexts.size());
+    standing_at_ = size != 0 ? static_cast<std::uint32_t>(out - sub_.data) : 0;
+    standing_size_ = size != 0 ? kStandingHead + size : 0;
+    return std::copy_n(contexts.data(), size, store(store(out, Tag::standing), size));
+  }
+
   [[nodiscard]] Lane& lane() const noexcept { return ring_->lane(index_); }
 
   [[nodiscard]] std::uint64_t position() const noexcept {
@@ -136,6 +198,7 @@ class OwnLane {
       return false;
     }
     sub_ = *sub;
+    generation_ = short_generation(sub_.descriptor->state.load(std::memory_order_relaxed));
     ++leases_;
     owner_is_news_ = true;
     cursor_->commit = sizeof(Opening);
@@ -161,6 +224,12 @@ class OwnLane {
   lookback_v1_cursor* cursor_;
   SubBuffer sub_;
   Owner owner_;
+  TimeBase base_;
+  Fill before_;
+  std::uint32_t elapsed_;
+  std::uint32_t standing_at_;
+  std::uint32_t standing_size_;
+  std::uint32_t generation_;
   std::uint32_t index_;
   std::uint32_t leases_;
   bool has_owner_;

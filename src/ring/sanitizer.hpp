@@ -1,4 +1,4 @@
-// Keeps ThreadSanitizer from reporting what is no race.
+// Keeps ThreadSanitizer from reporting accesses that look like data races but are harmless.
 #pragma once
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -31,11 +31,11 @@ class Unwatched {
   }
 };
 
-// Around accesses whose result is thrown away if they raced.
+// Put one around accesses whose result is thrown away if they raced.
 using Speculation = Unwatched<LOOKBACK_UNDER_TSAN>;
 
-// Around the whole library, when only the program is instrumented: the sanitizer then sees the
-// library's calls to memcpy but not the atomics that order them.
+// Put one around each entry to the library. If only the program is instrumented, the sanitizer sees
+// the library's calls to memcpy but not the atomics that order them.
 using Uninstrumented = Unwatched<!LOOKBACK_UNDER_TSAN>;
 
 }  // namespace lookback::ring

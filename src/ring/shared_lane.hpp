@@ -1,7 +1,13 @@
 // A lane that any thread, signal handler or process may write at any moment.
 //
-// A writer claims space by a compare-and-swap on the record's own first word, which holds its size.
-// So everyone can step over a record whose writer has stopped, and nobody ever waits for it.
+// A writer may stop or die after it has reserved space, and the records behind its own must still
+// be readable. So it claims space by a compare-and-swap on the record's own first word, which holds
+// the size. Everyone can then step over a record whose writer has stopped, and nobody waits for it.
+//
+// open_shared() fills a new sub-buffer with its generation's key, which marks free space.
+// claim_space() replaces the key at the tail with a Claim, and commit_shared() sets the claim's
+// committed bit. A writer whose record doesn't fit claims a seal instead, after which any writer
+// may close the lane. docs/ring.md has a picture.
 #pragma once
 
 #include <atomic>
@@ -32,7 +38,8 @@ struct SharedLease {
             static_cast<std::uint32_t>(ring.sub_buffer_size() - sizeof(Claim))};
   }
 
-  // If so, whatever was acquired from the sub-buffer before this call is of this generation.
+  // Whether the lane still has this lease. If it does, every acquiring load from the sub-buffer
+  // before this call saw this generation.
   [[nodiscard]] bool lasts() const noexcept {
     return lane->head.load(std::memory_order_relaxed) == head.bits;
   }
@@ -50,8 +57,9 @@ constexpr std::uint32_t shared_record_size(std::uint64_t body_size) noexcept {
 
 namespace detail {
 
-// `tail` is the start of a record of this generation. Each such word is claimed before the
-// sub-buffer is reused, so an exchange that comes too late fails. Returns what was there.
+// Tries to claim the word at `tail`, and returns what was there. `tail` must be the start of a
+// record of this generation. Each such word is claimed before the sub-buffer is reused, so an
+// exchange that comes too late fails.
 [[gnu::always_inline]] inline Claim exchange(const SharedLease& lease, Fill tail,
                                              std::uint64_t what) noexcept {
   LOOKBACK_TEST_POINT("shared.claiming");
@@ -66,19 +74,21 @@ namespace detail {
                                                        std::uint32_t size, Nanos time) noexcept {
   const Reservation reservation{lease.sub.data + tail.bytes()};
   LOOKBACK_TEST_POINT("shared.claimed");
-  // Only a hint: a late store moves it back, and others walk forward from there.
+  // The fill is only a hint of the tail. A late store may move it back, and other writers then walk
+  // forward from there.
   lease.sub.descriptor->fill.store(tail.plus(1, size), std::memory_order_release);
   LOOKBACK_TEST_POINT("shared.hinted");
   store(reservation.record + offsetof(SharedHeader, time), time);
   return reservation;
 }
 
-// Anyone who sees the seal may do this; one wins.
+// Ends the lease of a sealed sub-buffer. Any writer that sees the seal may call this, and only one
+// of them succeeds.
 [[gnu::noinline]] inline void close_shared(Ring& ring, const SharedLease& lease,
                                            std::uint32_t records) noexcept {
   LOOKBACK_TEST_POINT("shared.sealed");
   Descriptor& descriptor = *lease.sub.descriptor;
-  // If the lease has ended this is garbage, and the exchange fails.
+  // If the lease has already ended, this sum is meaningless, but then the exchange below fails.
   const std::uint64_t stored = descriptor.first_seq.load(std::memory_order_acquire) + records;
   std::uint64_t head = lease.head.bits;
   if (!lease.lane->head.compare_exchange_strong(head, stored)) return;
@@ -92,17 +102,19 @@ namespace detail {
   end_lease(ring, lease.sub);
 }
 
-// Seals the sub-buffer if `size` doesn't fit. Returns false if the lease has ended.
+// Claims `size` bytes at the tail, or seals the sub-buffer if they don't fit. Returns false if the
+// lease has ended.
 template <class Now>
 [[gnu::always_inline]] inline bool claim_space(Ring& ring, const SharedLease& lease,
                                                std::uint32_t size, Now&& now,
                                                Reservation& reservation) noexcept {
   Fill tail = lease.sub.descriptor->fill.load(std::memory_order_acquire);
-  // `mark` writes into buffers that may be damaged.
+  // `lookback mark` writes into other processes' buffers, which may be damaged.
   if (tail.bytes() % sizeof(Claim) != 0) tail = Fill{sizeof(Opening)};
   while (lease.lasts() && tail.bytes() <= lease.room) {
     const bool fits = tail.bytes() + size <= lease.room;
-    // Read after the previous claim was seen, so that time doesn't run backwards in the lane.
+    // The clock is read after the previous claim was seen, so that time doesn't run backwards in
+    // the lane.
     const Nanos time = now();
     const Claim seen = exchange(lease, tail, fits ? size : Claim::kSeal);
     const bool won = seen.bits == lease.free_space.bits;
@@ -120,7 +132,7 @@ template <class Now>
   return false;
 }
 
-// Returns false if the lane still needs a lease.
+// Leases a sub-buffer for a closed lane. Returns false if the lane still needs one.
 [[gnu::noinline]] inline bool open_shared(Ring& ring, std::uint32_t lane_index, Head closed,
                                           Patience patience) noexcept {
   Lane& lane = ring.lane(lane_index);
@@ -181,7 +193,8 @@ template <class BodySize, class Now>
   return false;
 }
 
-// One try in a lease, and a segment of the CPU's counter, that the writer has used before.
+// The quick path: tries once to reserve space, in a lease and a time segment that the writer has
+// used before. If it returns false, call reserve_shared().
 [[gnu::always_inline]] inline bool reserve_again(const SharedLease& lease, const Instant& segment,
                                                  std::uint32_t size,
                                                  Reservation& reservation) noexcept {
@@ -189,8 +202,8 @@ template <class BodySize, class Now>
   if (!lease.lasts() || tail.bytes() + size > lease.room) [[unlikely]] {
     return false;
   }
-  // The next lease is usually the next sub-buffer, and filling it with its key would miss the
-  // cache.
+  // The next lease is usually the next sub-buffer. Without this prefetch, filling that with its key
+  // would miss the cache.
   __builtin_prefetch(lease.sub.data + tail.bytes() + lease.room, 1, 2);
   const std::uint64_t elapsed = lookback_detail_ticks() - static_cast<std::uint64_t>(segment.start);
   if (elapsed >= segment.window ||
@@ -205,7 +218,7 @@ template <class BodySize, class Now>
 // Pairs with: copy_shared() and find_unfinished() [claim].
 [[gnu::always_inline]] inline void commit_shared(Reservation reservation) noexcept {
   LOOKBACK_TEST_POINT("shared.written");
-  // Nobody else changes a word that is claimed.
+  // A plain store is enough, because nobody else changes a word that is claimed.
   const auto claim = claim_at(reservation.record);
   claim.store(claim.load(std::memory_order_relaxed) | Claim::kCommitted, std::memory_order_release);
   LOOKBACK_TEST_POINT("shared.published");

@@ -60,8 +60,9 @@ inline std::uint64_t page_size() noexcept { return static_cast<std::uint64_t>(ge
 // MADV_POPULATE_WRITE, which older C libraries don't define.
 inline constexpr int kPopulateWrite = 23;
 
-// Gives a range its memory, or says that there is none, where a store would raise SIGBUS. Kernels
-// before 5.14 answer EINVAL; there the whole file was allocated when it was made.
+// Backs a range with memory. Returns false if there is none, in which case a store would raise
+// SIGBUS. Kernels before 5.14 answer EINVAL, and on those the whole file was allocated when it was
+// made.
 [[nodiscard]] inline bool back(const void* start, std::uint64_t size) noexcept {
   const KeepErrno keep;
   const auto from = reinterpret_cast<std::uintptr_t>(start);
@@ -72,7 +73,7 @@ inline constexpr int kPopulateWrite = 23;
   return true;
 }
 
-// Gives back the whole pages in a range.
+// Frees the memory of the pages that lie wholly inside a range.
 inline void unback(const void* start, std::uint64_t size) noexcept {
   const KeepErrno keep;
   const auto from = reinterpret_cast<std::uintptr_t>(start);

@@ -1,9 +1,12 @@
-// Turns the CPU's counter into CLOCK_MONOTONIC, with no calibration wait.
+// Converts the CPU's counter to CLOCK_MONOTONIC, without making the program wait for a calibration.
 //
-// Time is cut into segments, each a straight line from one reading of both clocks. Whoever finds
-// the current one expired makes the next. All threads share them, so times from different lanes
-// compare as their ticks do, and each sub-buffer stores those it uses, so readers need nothing
-// else.
+// Time is cut into segments. Each starts from one reading of both clocks, and is a straight line
+// whose slope was measured over the previous segment. Segments start short and grow to a second as
+// the slope becomes more exact. The thread that finds the current segment expired makes the next
+// one, in a free slot, and publishes it with a compare-and-swap, so a stopped thread blocks nobody.
+//
+// All threads share the segments, so times from different lanes compare as their ticks do. Each
+// sub-buffer stores the segments that it uses, so readers need nothing else.
 #pragma once
 
 #include <algorithm>
@@ -14,6 +17,7 @@
 
 #include "ring/encoding.hpp"
 #include "ring/system.hpp"
+#include "ring/wall_clock.hpp"
 
 namespace lookback::ring {
 
@@ -24,9 +28,16 @@ struct Instant {
   std::uint32_t elapsed;  // ticks since `start`
 
   [[nodiscard]] Nanos time() const noexcept { return base.after(elapsed); }
+
+  // The window, shortened so that it ends by `end`. This instant is always inside it.
+  [[nodiscard]] std::uint64_t window_until(Nanos end) const noexcept {
+    const auto left =
+        static_cast<std::uint64_t>(std::clamp(end - time(), {}, Nanos(INT32_MAX)).count());
+    return std::min(window, elapsed + 1 + (left << 32) / base.scale);
+  }
 };
 
-// All zero bytes are a valid object to call begin() on.
+// A zero-filled Timeline is valid, and ready for begin().
 class Timeline {
  public:
   struct Reading {
@@ -34,7 +45,8 @@ class Timeline {
     Nanos time;
   };
 
-  // The tightest of a few tries, since any one may be interrupted.
+  // Reads both clocks at nearly the same moment. Any one attempt may be interrupted, so this keeps
+  // the quickest of a few.
   static Reading read_both(bool counter) noexcept {
     Reading best{};
     std::uint64_t best_gap = UINT64_MAX;
@@ -49,10 +61,12 @@ class Timeline {
     return best;
   }
 
-  // `earlier` was read a little while ago: the time that setting up takes is enough.
-  void begin(bool counter, Reading earlier, std::atomic<Nanos>& active) noexcept {
-    active_ = &active;
-    active = earlier.time;
+  // The first slope is measured from `earlier`, a reading taken a little while ago. The time that
+  // set-up takes is long enough.
+  void begin(bool counter, Reading earlier, Header& header) noexcept {
+    header_ = &header;
+    header.active = earlier.time;
+    note_wall_clock(header.wall_clock, earlier.time);
     counter_ = counter;
     slots_[0].taken.store(true);
     slots_[0].store(following({earlier, {earlier.time, kUnit}, 0, kUnit, true}));
@@ -99,7 +113,7 @@ class Timeline {
       rate.store(segment.rate, std::memory_order_release);
       doubted.store(segment.doubted, std::memory_order_release);
     }
-    // Acquiring loads keep is_still() behind them.
+    // These are acquiring loads so that the check in is_still() can't be moved before them.
     [[nodiscard]] Instant load_line() const noexcept {
       constexpr auto kAcquire = std::memory_order_acquire;
       return {Ticks{ticks.load(kAcquire)},
@@ -143,7 +157,7 @@ class Timeline {
     const bool jumped =
         next.rate > old.rate + old.rate / 100 || next.rate < old.rate - old.rate / 100;
     if (next.start.ticks <= old.start.ticks || (jumped && !old.doubted)) {
-      // The machine was suspended or moved.
+      // The machine was suspended or migrated, so keep the old rate and measure again soon.
       next.rate = old.rate;
       next.doubted = true;
       length = kShortestNs;
@@ -158,12 +172,16 @@ class Timeline {
     return next;
   }
 
-  // Returns true with a segment for this call alone if stopped threads hold every slot.
+  // Makes the next segment. Returns false if another thread did so first. If stopped threads hold
+  // every slot, `instant` gets a segment that serves only this call.
   [[gnu::noinline]] bool advance(std::uint64_t current, Instant& instant) noexcept {
     const Segment old = slots_[current % kSlots].load();
     if (!is_still(current)) return false;
+    note_wall_clock(header_->wall_clock, old.base.after(static_cast<std::uint32_t>(old.window)));
     const Segment next = following(old);
-    active_->store(next.start.time, std::memory_order_relaxed);
+    header_->active.store(next.start.time, std::memory_order_relaxed);
+    // The process has outlived the ending, which was a vfork child's or a signal that it handled.
+    header_->ending.store(Ending::unknown, std::memory_order_relaxed);
     for (std::uint64_t ticket = current + 1; ticket < current + kSlots; ++ticket) {
       Slot& slot = slots_[ticket % kSlots];
       if (slot.taken.exchange(true)) continue;
@@ -182,7 +200,7 @@ class Timeline {
 
   Word64 current_;  // only grows; its remainder is the slot
   bool counter_;
-  std::atomic<Nanos>* active_;
+  Header* header_;
   Slot slots_[kSlots];
 };
 

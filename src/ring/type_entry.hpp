@@ -24,7 +24,7 @@ inline constexpr unsigned kMaxNesting = 8;
 inline constexpr unsigned kStoredFlags = LOOKBACK_DETAIL_HEX | LOOKBACK_DETAIL_UNWRITTEN |
                                          LOOKBACK_DETAIL_FIXED | LOOKBACK_DETAIL_COUNTED;
 
-// 0 for a value with a length word, and for a structure.
+// Returns the size of a scalar in bytes, or 0 for a structure or a value with a length word.
 constexpr std::uint32_t scalar_size(unsigned code) noexcept {
   if (code == LOOKBACK_TYPE_BOOL) return 1;
   if (code >= LOOKBACK_TYPE_U8 && code <= LOOKBACK_TYPE_I64)
@@ -37,7 +37,7 @@ constexpr bool is_signed(unsigned code) noexcept {
   return (code >= LOOKBACK_TYPE_I8 && code <= LOOKBACK_TYPE_I64) || code == LOOKBACK_TYPE_DURATION;
 }
 
-// The low bytes of `bits`, widened as the code says.
+// Extends the low bytes of `bits` to 64 bits, with the sign if `code` is a signed type.
 constexpr std::uint64_t widen(unsigned code, std::uint64_t bits) noexcept {
   const unsigned unused = (64 - 8 * scalar_size(code)) % 64;
   return is_signed(code)
@@ -58,7 +58,7 @@ struct List {
   std::uint32_t count = 0;
   Untrusted bytes{};
 
-  // False at the end, or if the list is unsound.
+  // Takes the next field. Returns false at the end, or if the list is damaged.
   bool take(FieldView& field, unsigned depth = 0) noexcept;
 };
 
@@ -76,7 +76,8 @@ struct FieldView {
   }
   [[nodiscard]] bool is_structure() const noexcept { return code == LOOKBACK_DETAIL_STRUCT; }
 
-  // Gives the first value, how many more have the name, and the name.
+  // Calls `visit(first, more, name)` for each label, which names the values from `first` to
+  // `first + more`.
   template <class Visit>
   void each_label(Visit&& visit) const {
     Untrusted bytes = children.bytes;
@@ -134,7 +135,7 @@ struct TypeView {
   List fields{};
 };
 
-// Checks all but the fields, which List::take() checks.
+// Parses and checks a type's entry, except for its fields, which List::take() checks.
 inline std::optional<TypeView> parse_type(Bytes body) noexcept {
   Untrusted bytes(body);
   TypeView type;
@@ -154,7 +155,7 @@ inline std::optional<TypeView> parse_type(Bytes body) noexcept {
   return type;
 }
 
-// The fields follow.
+// Packs the start of a type's entry. The caller packs its fields next.
 inline void pack_type(Packer& out, const TypeView& type) noexcept {
   out.put(type.kind);
   out.put(type.level);
@@ -166,7 +167,7 @@ inline void pack_type(Packer& out, const TypeView& type) noexcept {
   out.put(type.fields.count);
 }
 
-// The members or labels follow.
+// Packs the start of a field. The caller packs its members or labels next.
 inline void pack_field(Packer& out, const FieldView& field) noexcept {
   out.put(field.code);
   out.put(field.element);
@@ -184,7 +185,7 @@ inline void pack_label(Packer& out, std::int64_t first, std::int64_t last,
   out.put_text(name);
 }
 
-// One stored value that is no structure.
+// One stored value that is not a structure.
 struct Leaf {
   std::uint64_t bits = 0;  // of a scalar, widened; else the length word
   Bytes bytes{};

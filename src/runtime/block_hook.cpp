@@ -3,6 +3,7 @@
 #include <lookback/detail/code.hpp>
 
 #include "runtime/printf_format.hpp"
+#include "runtime/thread.hpp"
 #include "runtime/traced_code.hpp"
 
 namespace lookback::runtime {
@@ -37,7 +38,7 @@ struct LatestBlock {
   unsigned char* next;
   std::uint64_t* published;
 };
-[[gnu::tls_model("initial-exec")]] constinit thread_local LatestBlock latest_block{
+LOOKBACK_DETAIL_FIXED_OFFSET constinit thread_local LatestBlock latest_block{
     &no_module, kNoSwitch, 0, nullptr, nullptr, nullptr, nullptr};
 
 // Never the same twice in a lane, so it shows whether anything else was written since.
@@ -68,7 +69,7 @@ struct LatestBlock {
     return;
   }
   latest.next = lookback_detail_store(record.out, part);
-  latest.cursors = lookback_v1_thread.cursors;
+  latest.cursors = sites_thread().cursors;
   latest.cursor = record.cursor;
   latest.published = record.cursor->published;
   latest.word = word;
@@ -95,14 +96,15 @@ struct LatestBlock {
   unsigned char* const out = latest.next;
   std::uint64_t* const published = latest.published;
   if (word != latest.word || position % kTimedEvery == 0 ||
-      latest.cursors != lookback_v1_thread.cursors ||
+      latest.cursors != sites_thread().cursors ||
       __atomic_load_n(&cursor->state, __ATOMIC_RELAXED) != LOOKBACK_DETAIL_OPEN) [[unlikely]] {
     return false;
   }
   lookback_detail_set_state(cursor, LOOKBACK_DETAIL_CLOSED);
   const std::uint64_t commit = cursor->commit + (1ULL << 32) + sizeof(ring::ShortRecord);
-  // A cursor without a lease has a limit of 0, and no descriptor to give a position.
-  if (static_cast<std::uint32_t>(commit) > cursor->limit ||
+  // A cursor without a lease has a limit of 0, and no descriptor to give a position. One
+  // whose contexts have changed has no window.
+  if (static_cast<std::uint32_t>(commit) > cursor->limit || cursor->window == 0 ||
       position_of(*cursor, commit) != position + 1) [[unlikely]] {
     lookback_detail_set_state(cursor, LOOKBACK_DETAIL_OPEN);
     return false;

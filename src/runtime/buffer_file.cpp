@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ring/catalog.hpp"
 #include "ring/files.hpp"
 #include "ring/geometry.hpp"
 #include "runtime/folder.hpp"
@@ -13,6 +14,39 @@ namespace lookback::runtime {
 namespace {
 
 constexpr std::uint64_t kSwitchesSize = ring::kDirectoryOffset - ring::kSwitchesOffset;
+constexpr std::uint64_t kFrontSize = ring::kCatalogOffset + ring::CatalogWindows::kFirstSize;
+
+// The same channels, none of them larger than a given size.
+class SmallerShapes {
+ public:
+  SmallerShapes(std::span<const ring::ChannelShape> shapes, std::uint64_t most) noexcept
+      : count_(shapes.size()) {
+    std::copy(shapes.begin(), shapes.end(), shapes_.begin());
+    for (ring::ChannelShape& shape : shapes_) {
+      shape.size = std::min(shape.size != 0 ? shape.size : ring::kDefaultSize, most);
+    }
+  }
+
+  [[nodiscard]] std::span<const ring::ChannelShape> get() const noexcept {
+    return {shapes_.data(), count_};
+  }
+
+ private:
+  std::array<ring::ChannelShape, ring::kMaxChannels> shapes_{};
+  std::size_t count_;
+};
+
+// What a channel gets when there is too little address space or lockable memory for its own size.
+constexpr std::uint64_t kLastResort = 256 * ring::kKiB;
+
+// A child doesn't get the mapping.
+std::byte* map_shared(const File& file, std::uint64_t offset, std::uint64_t size) noexcept {
+  void* const start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd(),
+                           static_cast<off_t>(offset));
+  if (start == MAP_FAILED) return nullptr;
+  madvise(start, size, MADV_DONTFORK);
+  return static_cast<std::byte*>(start);
+}
 
 // That of this process or of an ancestor. A child that has lost the right to open the file can
 // still say here that it isn't being recorded.
@@ -63,7 +97,7 @@ bool BufferFile::create(const Configuration& configuration) noexcept {
   }
 
   const auto shapes = configuration.channels.shapes();
-  if (configuration.in_memory || !create_file(shapes, identity)) {
+  if (configuration.in_memory || !create_lockable_file(shapes, identity)) {
     error_ = configuration.in_memory ? 0 : errno;
     if (!create_in_memory(shapes)) {
       error_ = ENOMEM;
@@ -75,6 +109,8 @@ bool BufferFile::create(const Configuration& configuration) noexcept {
   identity.channel_count = header().identity.channel_count;
   ring::set_text(identity.control, control_name_.view());
   header().identity = identity;
+  (void)File(AT_FDCWD, "/proc/self/cmdline", O_RDONLY)
+      .read({reinterpret_cast<char*>(&header()) + ring::kCommandOffset, ring::kCommandSize});
   return true;
 }
 
@@ -91,7 +127,7 @@ void BufferFile::join_recorder(const Path& control) noexcept {
       mmap(nullptr, sizeof(ring::Control), PROT_READ | PROT_WRITE, MAP_SHARED, file.fd(), 0);
   if (start == MAP_FAILED) return;
   auto* const mapped = static_cast<ring::Control*>(start);
-  if (mapped->magic != ring::Control::kControlMagic || mapped->version != ring::kVersion ||
+  if (mapped->magic != ring::Control::kControlMagic || mapped->version != ring::kFirstVersion ||
       !is_held(*mapped)) {
     munmap(start, sizeof(ring::Control));
     return;
@@ -102,6 +138,15 @@ void BufferFile::join_recorder(const Path& control) noexcept {
   control_name_.add(filter::slice(control.view(), slash + 1, control.view().size()));
 }
 
+// After mlockall(MCL_FUTURE), a mapping beyond RLIMIT_MEMLOCK fails with EAGAIN.
+bool BufferFile::create_lockable_file(std::span<const ring::ChannelShape> shapes,
+                                      const ring::Identity& identity) noexcept {
+  if (create_file(shapes, identity)) return true;
+  was_cut_to_lock_ =
+      errno == EAGAIN && create_file(SmallerShapes(shapes, kLastResort).get(), identity);
+  return was_cut_to_lock_;
+}
+
 bool BufferFile::create_file(std::span<const ring::ChannelShape> shapes,
                              const ring::Identity& identity) noexcept {
   const File folder = open_own_folder(folder_);
@@ -109,9 +154,8 @@ bool BufferFile::create_file(std::span<const ring::ChannelShape> shapes,
   name_.add_number(identity.pid).add('-').add_number(identity.process, 16, 16).add('-');
   name_.add_number(identity.nonce, 16, 16).add(ring::kBufferSuffix);
   const File file(folder.fd(), name_.c_str(), O_RDWR | O_CREAT | O_EXCL);
-  size_ = ring::file_size(shapes);
-  if (file && map_file(folder, file)) {
-    if (ring::format(base_, shapes)) return true;
+  if (file && map_file(folder, file, shapes)) {
+    if (ring::format(header(), rings_, shapes)) return true;
     errno = ENOSPC;
   }
   const ring::KeepErrno cause;
@@ -123,59 +167,91 @@ bool BufferFile::create_file(std::span<const ring::ChannelShape> shapes,
 
 // The lock is held by a mapping of its own, which a child doesn't get. A child does keep the
 // switches, which its call sites read before it knows that it is a child.
-bool BufferFile::map_file(const File& folder, const File& file) noexcept {
+bool BufferFile::map_file(const File& folder, const File& file,
+                          std::span<const ring::ChannelShape> shapes) noexcept {
+  const std::uint64_t file_size = ring::file_size(shapes);
   // The umask may have taken away what the owner needs.
   fchmod(file.fd(), 0600);
   const File lock(folder.fd(), name_.c_str(), O_RDWR | O_NOFOLLOW);
-  if (!lock || !ring::try_lock(lock.fd(), ring::Lock::alive) || !file.resize(size_)) return false;
+  if (!lock || !ring::try_lock(lock.fd(), ring::Lock::alive) || !file.resize(file_size))
+    return false;
   void* const page = mmap(nullptr, 1, PROT_NONE, MAP_SHARED, lock.fd(), 0);
   if (page == MAP_FAILED) return false;
   extra_page_ = page;
   madvise(page, 1, MADV_DONTFORK);
   madvise(page, 1, MADV_DONTDUMP);
 
-  void* const start = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd(), 0);
-  if (start == MAP_FAILED) return false;
-  base_ = static_cast<std::byte*>(start);
-  madvise(base_, size_, MADV_DONTFORK);
+  size_ = kFrontSize;
+  rings_size_ = ring::rings_size(shapes);
+  base_ = map_shared(file, 0, size_);
+  rings_ = base_ != nullptr ? map_shared(file, ring::kChannelsOffset, rings_size_) : nullptr;
+  if (rings_ == nullptr) return false;
   madvise(base_ + ring::kSwitchesOffset, kSwitchesSize, MADV_DOFORK);
-  const bool can_back_later = madvise(base_, 0, ring::kPopulateWrite) == 0;
-  return can_back_later || syscall(SYS_fallocate, file.fd(), 0, 0, size_) == 0;
+  if (madvise(base_, ring::kRulesOffset, ring::kPopulateWrite) == 0) return true;
+  // A kernel that can't back a range on demand has to allocate the whole file now.
+  if (errno == EINVAL || errno == ENOSYS || errno == EPERM) {
+    return syscall(SYS_fallocate, file.fd(), 0, 0, file_size) == 0;
+  }
+  errno = ENOSPC;
+  return false;
 }
 
 bool BufferFile::create_in_memory(std::span<const ring::ChannelShape> shapes) noexcept {
-  std::array<ring::ChannelShape, ring::kMaxChannels> smaller{};
-  std::copy(shapes.begin(), shapes.end(), smaller.begin());
-  for (const std::uint64_t most : {ring::kMaxSize, ring::kDefaultSize, 256 * ring::kKiB}) {
-    for (ring::ChannelShape& shape : smaller) {
-      shape.size = std::min(shape.size != 0 ? shape.size : ring::kDefaultSize, most);
-    }
-    size_ = ring::file_size({smaller.data(), shapes.size()});
+  for (const std::uint64_t most : {ring::kMaxSize, ring::kDefaultSize, kLastResort}) {
+    const SmallerShapes smaller(shapes, most);
+    size_ = ring::file_size(smaller.get());
     // A page with other flags in front keeps the header at the start of a segment in a core file.
     auto* const start = map_private(ring::page_size() + size_);
-    if (start == nullptr) continue;
+    if (start == nullptr) {
+      was_cut_to_lock_ = errno == EAGAIN;
+      continue;
+    }
     extra_page_ = start;
     base_ = start + ring::page_size();
     madvise(base_, size_, MADV_WIPEONFORK);
     madvise(base_, size_, MADV_NOHUGEPAGE);
-    if (ring::format(base_, {smaller.data(), shapes.size()})) return true;
+    if (ring::format(header(), base_ + ring::kChannelsOffset, smaller.get())) return true;
     unmap();
   }
   return false;
 }
 
-// With an old size of 0, mremap makes a second, longer mapping of the file without a descriptor.
-std::byte* BufferFile::map(void* self, std::uint64_t size) noexcept {
+std::byte* BufferFile::map(void* self, std::uint64_t offset, std::uint64_t size) noexcept {
   const BufferFile& buffer = *static_cast<BufferFile*>(self);
-  if (size <= buffer.size_) return buffer.base_;
-  if (size > buffer.header().size.load()) return nullptr;
+  const std::uint64_t end = offset + size;
+  if (end <= buffer.size_) return buffer.base_ + offset;
+  if (buffer.rings_ == nullptr || end > buffer.header().size.load()) return nullptr;
+  if (offset >= ring::kChannelsOffset && end <= ring::kChannelsOffset + buffer.rings_size_) {
+    return buffer.rings_ + (offset - ring::kChannelsOffset);
+  }
+  return buffer.map_again(offset, size);
+}
+
+// With an old size of 0, mremap makes another mapping of the file from a page that is mapped. That
+// needs no descriptor, and no right to open the file. Valgrind and qemu-user refuse it.
+std::byte* BufferFile::map_again(std::uint64_t offset, std::uint64_t size) const noexcept {
   const ring::KeepErrno keep;
-  const long start = syscall(SYS_mremap, buffer.base_, 0, size, MREMAP_MAYMOVE);
-  return start != -1 ? reinterpret_cast<std::byte*>(start) : nullptr;
+  const std::uint64_t wanted = offset / ring::kLargestPage * ring::kLargestPage;
+  const bool is_in_front = offset < ring::kChannelsOffset;
+  const std::uint64_t from = std::min(
+      wanted, (is_in_front ? size_ : ring::kChannelsOffset + rings_size_) - ring::kLargestPage);
+  std::byte* const page = is_in_front ? base_ + from : rings_ + (from - ring::kChannelsOffset);
+  const long start = syscall(SYS_mremap, page, 0, offset + size - from, MREMAP_MAYMOVE);
+  if (start != -1) {
+    if (wanted != from) syscall(SYS_munmap, start, wanted - from);
+    return reinterpret_cast<std::byte*>(start) + (offset - from);
+  }
+  if (errno == EAGAIN) return nullptr;
+
+  const File folder(AT_FDCWD, folder_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  const File file(folder.fd(), name_.c_str(), O_RDWR | O_NOFOLLOW);
+  std::byte* const opened = file ? map_shared(file, wanted, offset + size - wanted) : nullptr;
+  return opened != nullptr ? opened + (offset - wanted) : nullptr;
 }
 
 void BufferFile::unmap() noexcept {
   if (base_ != nullptr) munmap(std::exchange(base_, nullptr), size_);
+  if (rings_ != nullptr) munmap(std::exchange(rings_, nullptr), rings_size_);
   if (extra_page_ != nullptr) munmap(std::exchange(extra_page_, nullptr), 1);
 }
 
@@ -183,6 +259,12 @@ void BufferFile::discard() noexcept {
   remove();
   unmap();
   if (control_ != nullptr) munmap(control_, sizeof(ring::Control));
+}
+
+void BufferFile::give_up() noexcept {
+  has_earlier_buffers_ = false;
+  remove();
+  if (!name_.empty()) munmap(std::exchange(extra_page_, nullptr), 1);
 }
 
 void BufferFile::tidy_folder() noexcept {
@@ -198,6 +280,12 @@ void BufferFile::leave_control_to_children() const noexcept {
 }
 
 void BufferFile::report_failure(const Configuration& configuration) const noexcept {
+  if (was_cut_to_lock_) {
+    warn("mlockall", "RLIMIT_MEMLOCK",
+         base_ != nullptr
+             ? "is too low for the buffer, so it is smaller: raise 'ulimit -l' or set LOOKBACK_SIZE"
+             : "is too low for any buffer, so nothing is recorded: raise 'ulimit -l'");
+  }
   if (ring::Control* const inherited = latest_control.load();
       inherited != nullptr && control_error_ != 0) {
     count_failure(*inherited, control_error_);

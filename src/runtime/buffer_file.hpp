@@ -1,4 +1,7 @@
 // Makes and maps a process's buffer.
+//
+// mlockall() counts and pins all that is mapped, so a file is mapped in two pieces: from the header
+// to the end of the catalog's first window, and the rings. The rest is mapped when it is needed.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +22,9 @@ class BufferFile {
   // For a thread that lost the race to set up.
   void discard() noexcept;
 
+  // For a provisional buffer that has been replaced. Other threads may still be writing to it.
+  void give_up() noexcept;
+
   // Things that can wait until this buffer is the process's one.
   void tidy_folder() noexcept;
   void leave_control_to_children() const noexcept;
@@ -37,22 +43,29 @@ class BufferFile {
   [[nodiscard]] int error() const noexcept { return error_; }
 
  private:
-  static std::byte* map(void* self, std::uint64_t size) noexcept;
+  static std::byte* map(void* self, std::uint64_t offset, std::uint64_t size) noexcept;
+  [[nodiscard]] std::byte* map_again(std::uint64_t offset, std::uint64_t size) const noexcept;
 
   void join_recorder(const Path& control) noexcept;
   bool create_file(std::span<const ring::ChannelShape> shapes,
                    const ring::Identity& identity) noexcept;
-  bool map_file(const File& folder, const File& file) noexcept;
+  bool create_lockable_file(std::span<const ring::ChannelShape> shapes,
+                            const ring::Identity& identity) noexcept;
+  bool map_file(const File& folder, const File& file,
+                std::span<const ring::ChannelShape> shapes) noexcept;
   bool create_in_memory(std::span<const ring::ChannelShape> shapes) noexcept;
   void unmap() noexcept;
 
   std::byte* base_;
-  std::uint64_t size_;
+  std::uint64_t size_;  // of the mapping at `base_`
+  std::byte* rings_;    // null if that mapping has the whole buffer
+  std::uint64_t rings_size_;
   void* extra_page_;  // holds the lock of a file, or sets private memory apart
   ring::Control* control_;
   int error_;
   int control_error_;  // why the control file could not be opened
   bool has_earlier_buffers_;
+  bool was_cut_to_lock_;
   FileName control_name_;
   FileName name_;  // empty if there is no file
   Path folder_;

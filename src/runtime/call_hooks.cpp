@@ -37,7 +37,7 @@ struct StackRange {
   std::uintptr_t start;
   std::size_t size;
 };
-[[gnu::tls_model("initial-exec")]] constinit thread_local StackRange signal_stack{};
+LOOKBACK_DETAIL_FIXED_OFFSET constinit thread_local StackRange signal_stack{};
 
 void order_for_handlers() noexcept { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
@@ -62,7 +62,7 @@ void order_for_handlers() noexcept { std::atomic_signal_fence(std::memory_order_
 template <class Values>
 [[gnu::always_inline]] inline bool write_inline(const Site& site, const Values& values) noexcept {
   const settings::Switch state{lookback_detail_switch(&site)};
-  lookback_v1_cursor* const cursor = lookback_v1_thread.cursors + 1;
+  lookback_v1_cursor* const cursor = sites_thread().cursors + 1;
   if (state.cursor() != 1 ||
       __atomic_load_n(&cursor->state, __ATOMIC_RELAXED) != LOOKBACK_DETAIL_OPEN) [[unlikely]] {
     return false;
@@ -91,13 +91,13 @@ template <class Values>
     if (!write_inline(top->function->end, span)) write_end_slowly(*top->function, span);
   }
   order_for_handlers();
-  this_thread.top_call = top - 1;
+  this_thread().top_call = top - 1;
 }
 
 [[gnu::always_inline]] inline void begin_call(OpenCall* top, TracedFunction& function,
                                               const HookCall& hook) noexcept {
   OpenCall& call = top[1];
-  this_thread.top_call = &call;
+  this_thread().top_call = &call;
   order_for_handlers();
   call.address = hook.address;
   call.return_address = hook.return_address;
@@ -107,7 +107,7 @@ template <class Values>
   call.stack = hook.stack;
   if (lookback_detail_switch(&function.begin) == LOOKBACK_DETAIL_OFF) return;
   const std::uint32_t span = lookback_detail_next_span();
-  const auto depth = static_cast<std::uint32_t>(&call - this_thread.calls);
+  const auto depth = static_cast<std::uint32_t>(&call - this_thread().calls);
   if (write_inline(function.begin, std::uint64_t{depth} << 32 | span) ||
       write_begin_slowly(call, span, depth)) {
     call.span = span;
@@ -168,13 +168,13 @@ bool is_abandoned(const OpenCall* top, const HookCall& hook) noexcept {
 bool provide_calls() noexcept {
   const ring::KeepErrno keep;
   const SignalsBlocked blocked;
-  if (this_thread.calls != nullptr) return true;
+  if (this_thread().calls != nullptr) return true;
   // Not mmap(), which the program may have replaced with one that comes back here.
   const long start = syscall(SYS_mmap, nullptr, Thread::kCallsSize, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == -1) return false;
   syscall(SYS_madvise, start, Thread::kCallsSize, MADV_NOHUGEPAGE);
-  this_thread.top_call = this_thread.calls = reinterpret_cast<OpenCall*>(start);
+  this_thread().top_call = this_thread().calls = reinterpret_cast<OpenCall*>(start);
   // Last, since an unoptimised library may share instrumented inline functions with the program.
   watch_thread();
   return true;
@@ -185,12 +185,12 @@ bool provide_calls() noexcept {
   const HookCall hook{address, return_address, hook_site, stack};
   TracedFunction* const function = traced_function_at(hook.address);
   if (function == nullptr) return;
-  if (this_thread.top_call == nullptr && !provide_calls()) {
+  if (this_thread().top_call == nullptr && !provide_calls()) {
     return count_loss(ring::Cause::no_memory);
   }
-  while (is_abandoned(this_thread.top_call, hook)) end_call(this_thread.top_call);
-  if (this_thread.top_call - this_thread.calls < kDeepestCall) {
-    begin_call(this_thread.top_call, *function, hook);
+  while (is_abandoned(this_thread().top_call, hook)) end_call(this_thread().top_call);
+  if (this_thread().top_call - this_thread().calls < kDeepestCall) {
+    begin_call(this_thread().top_call, *function, hook);
   } else if (lookback_detail_switch(&function->begin) != LOOKBACK_DETAIL_OFF) {
     count_loss(ring::Cause::too_deep);
   }
@@ -207,26 +207,26 @@ bool provide_calls() noexcept {
 [[gnu::noinline]] void exit_slowly(std::uintptr_t address, std::uintptr_t return_address,
                                    std::uintptr_t hook_site, std::uintptr_t stack) noexcept {
   const HookCall hook{address, return_address, hook_site, stack};
-  OpenCall* const top = this_thread.top_call;
+  OpenCall* const top = this_thread().top_call;
   if (top == nullptr) return;
   const std::uintptr_t frame = hook.stack - (hook.hook_site == hook.return_address ? 1 : 0);
-  if (top - this_thread.calls == kDeepestCall && frame < top->stack) return;
+  if (top - this_thread().calls == kDeepestCall && frame < top->stack) return;
   const OpenCall* found = nullptr;
-  for (const OpenCall* call = top; call != this_thread.calls; --call) {
+  for (const OpenCall* call = top; call != this_thread().calls; --call) {
     const bool is_exact = is_returning(call, hook);
     if (is_exact || (found == nullptr && call->address == hook.address)) found = call;
     if (is_exact) break;
   }
-  while (found != nullptr && this_thread.top_call >= found) end_call(this_thread.top_call);
+  while (found != nullptr && this_thread().top_call >= found) end_call(this_thread().top_call);
   // No destructor will come for the stack of a thread that has ended or is not watched.
-  if (!this_thread.is_watched && this_thread.top_call == this_thread.calls) release_calls();
+  if (!this_thread().is_watched && this_thread().top_call == this_thread().calls) release_calls();
 }
 
 [[gnu::always_inline]] inline void enter(const HookCall& hook) noexcept {
-  OpenCall* const top = this_thread.top_call;
+  OpenCall* const top = this_thread().top_call;
   TracedFunction* const function = bucket_of_function(hook.address).load(std::memory_order_acquire);
   if (top != nullptr && function != nullptr && function->address == hook.address &&
-      function->unloadable == nullptr && top != this_thread.calls + kDeepestCall &&
+      function->unloadable == nullptr && top != this_thread().calls + kDeepestCall &&
       is_called_straight_from(*top, hook)) [[likely]] {
     return begin_call(top, *function, hook);
   }
@@ -234,8 +234,8 @@ bool provide_calls() noexcept {
 }
 
 [[gnu::always_inline]] inline void leave(const HookCall& hook) noexcept {
-  OpenCall* const top = this_thread.top_call;
-  if (top != nullptr && top != this_thread.calls + kDeepestCall && this_thread.is_watched &&
+  OpenCall* const top = this_thread().top_call;
+  if (top != nullptr && top != this_thread().calls + kDeepestCall && this_thread().is_watched &&
       is_returning(top, hook)) [[likely]] {
     return end_call(top);
   }

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "ring/files.hpp"
+#include "runtime/evidence.hpp"
 #include "runtime/system.hpp"
 #include "runtime/warning.hpp"
 
@@ -27,13 +28,18 @@ std::string_view variable(const char* name) noexcept {
 class Configurer {
  public:
   explicit Configurer(Configuration& configuration) noexcept
-      : to_(configuration), rules_(configuration.rules) {}
+      : to_(configuration), rules_(configuration.rules) {
+    to_.profile = {};
+    to_.profile.on = has_profile_library() ? settings::kAllParts : 0;
+    to_.available_parts = to_.profile.on | bit_of(ring::Part::usage);
+  }
 
   bool read_options(const lookback_options& options) noexcept {
     where_ = "lookback_start";
     if (options.dir != nullptr) set_folder(options.dir);
     if (options.enable != nullptr) add_switches(options.enable);
     if (options.context != nullptr) add_contexts(options.context, settings::kAnyChannel);
+    if (options.profile != nullptr) change_profile(options.profile);
     if (options.size > ring::kMaxSize) refuse("size", "is more than 1 TiB");
     if (options.keep > LOOKBACK_KEEP_ALWAYS) refuse("keep", "is out of range");
     to_.channels[0].size = options.size;
@@ -53,6 +59,7 @@ class Configurer {
     if (read("LOOKBACK_DIR")) set_folder(value_);
     if (read("LOOKBACK_ENABLE")) add_switches(value_);
     if (read("LOOKBACK_CONTEXT")) add_contexts(value_, settings::kAnyChannel);
+    if (read("LOOKBACK_PROFILE")) change_profile(value_);
     if (read("LOOKBACK_CHANNELS")) {
       if (const auto problem = to_.channels.parse(value_, rules_))
         refuse(problem->item, problem->cause);
@@ -80,6 +87,8 @@ class Configurer {
   }
 
   void finish() noexcept {
+    to_.profile.on &= to_.available_parts;
+    if (has_profile_library()) to_.channels.add_evidence_channel();
     if (!rules_.fits()) refuse("...", "makes more than 12 KiB of rules; the last are left out");
     to_.rules_size = std::min(rules_.size(), sizeof to_.rules);
   }
@@ -140,6 +149,10 @@ class Configurer {
       refuse(problem->item, problem->cause);
     }
     settings::pack_rule(rules_, {settings::Action::toggle, globs});
+  }
+
+  void change_profile(std::string_view list) noexcept {
+    if (const auto problem = to_.profile.parse(list)) refuse(problem->item, problem->cause);
   }
 
   void add_contexts(std::string_view list, std::uint8_t channel) noexcept {

@@ -8,6 +8,7 @@
 #include "ring/layout.hpp"
 #include "runtime/text.hpp"
 #include "settings/channel_list.hpp"
+#include "settings/profile_items.hpp"
 
 namespace lookback::runtime {
 
@@ -22,6 +23,8 @@ struct Configuration {
   ClockChoice clock;
   ring::Keep keep;
   std::uint32_t panic;
+  std::uint32_t available_parts;
+  settings::ProfileItems profile;
   settings::ChannelList channels;
   std::size_t rules_size;
   Path folder;   // absolute; empty for the default

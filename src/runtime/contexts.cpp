@@ -10,6 +10,9 @@
 #include "runtime/scoped_contexts.hpp"
 #include "runtime/thread.hpp"
 
+// NOLINTNEXTLINE(readability-identifier-naming): both GCC's unwinder and LLVM's export it
+extern "C" const void* _Unwind_Find_FDE(void* address, void* bases);
+
 namespace lookback::runtime {
 namespace {
 
@@ -66,6 +69,13 @@ struct AppContext {
 AppContext app_contexts[ring::kMaxAppContexts];
 std::atomic<std::uint32_t> app_contexts_used;
 
+// The unwinder aborts if it finds no table for its first frame, as behind musl-gcc.
+bool can_unwind() noexcept {
+  void* bases[3];
+  return runs_on_glibc() ||
+         _Unwind_Find_FDE(reinterpret_cast<void*>(&can_unwind), bases) != nullptr;
+}
+
 // Return addresses from the call site outwards.
 struct Stack {
   static _Unwind_Reason_Code visit(_Unwind_Context* frame, void* self) noexcept {
@@ -103,10 +113,25 @@ void Contexts::gather(Process& process, settings::ContextSet wanted, const void*
   gather_built_in(process, wanted, caller);
   gather_scoped(process);
   // What a callback records gets no callback's value, or it would never end.
-  if (this_thread.is_in_callback) return;
+  if (this_thread().is_in_callback) return;
   for (unsigned index = 0; wanted >> settings::kFirstAppContext >> index != 0; ++index) {
     if ((wanted >> settings::kFirstAppContext >> index & 1) != 0) gather_from_app(process, index);
   }
+}
+
+ring::Bytes Contexts::standing(Process& process) noexcept {
+  const bool are_all_scoped = used_ == 0 && count_ == scoped_.values().size();
+  if (!this_thread().has_scoped || !scoped_.is_lasting() || !are_all_scoped) return {};
+  std::byte* out = bytes_;
+  for (const ring::Values& value : values()) {
+    if (value.bytes.size() + sizeof value.type >
+        ring::kMaxStandingSize - static_cast<std::size_t>(out - bytes_))
+      return {};
+    out = std::copy(value.bytes.begin(), value.bytes.end(), ring::store(out, value.type));
+  }
+  if (const std::atomic_ref version(process.header().version); version.load() != ring::kVersion)
+    version.store(ring::kVersion);
+  return {bytes_, out};
 }
 
 void Contexts::add(Process& process, Site& site, ring::Bytes bytes) noexcept {
@@ -147,7 +172,7 @@ void Contexts::gather_built_in(Process& process, settings::ContextSet wanted,
   if (has(Context::caller)) add_number(caller_site, site);
   if (has(Context::stack)) {
     Stack stack{site, 0, {}};
-    _Unwind_Backtrace(Stack::visit, &stack);
+    if (can_unwind()) _Unwind_Backtrace(Stack::visit, &stack);
     if (stack.count == 0) stack.frames[stack.count++] = stack.caller;
     add_part(process, stack_site,
              cut(lookback_detail_run(stack.frames, stack.count, 8), kMostFrames * 8, false));
@@ -166,28 +191,22 @@ void Contexts::gather_built_in(Process& process, settings::ContextSet wanted,
 }
 
 void Contexts::gather_scoped(Process& process) noexcept {
-  const Thread& thread = this_thread;
-  const std::uint32_t count =
-      thread.scoped != nullptr ? std::min(thread.scoped_count, ScopedContexts::kMost) : 0;
-  std::uint32_t shadowed = 0;
-  for (std::uint32_t at = 0; at < count; ++at) {
-    if (thread.scoped->values[at].site != nullptr) shadowed |= thread.scoped->values[at].shadows;
+  std::uint32_t left_out = scoped_.left_out();
+  for (const ScopedValue* const value : scoped_.values()) {
+    if (const std::optional<ring::TypeId> type = type_of(process, *value)) {
+      values_[count_++] = {*type, {value->bytes, value->size}};
+    } else {
+      ++left_out;
+    }
   }
-  for (std::uint32_t at = 0; at < count; ++at) {
-    const ScopedContexts::Value& value = thread.scoped->values[at];
-    if (value.site != nullptr && (shadowed >> at & 1) == 0)
-      add(process, *value.site, {value.bytes, value.size});
-  }
-  if (thread.scoped_count > count) {
-    add_part(process, left_out_site, lookback_detail_scalar(thread.scoped_count - count, 4));
-  }
+  if (left_out != 0) add_part(process, left_out_site, lookback_detail_scalar(left_out, 4));
 }
 
 void Contexts::gather_from_app(Process& process, unsigned index) noexcept {
   const AppContext& context = app_contexts[index];
   lookback_event* const event = context.event.load(std::memory_order_acquire);
   if (event == nullptr) return;
-  const Raised in_callback(this_thread.is_in_callback);
+  const Raised in_callback(this_thread().is_in_callback);
   const lookback_v1_type& type = event->site.types[0];
   if (const std::uint32_t size = ring::scalar_size(type.code); size != 0) {
     std::uint64_t bits = 0;

@@ -212,7 +212,7 @@ int lookback_reserve(lookback_event* event, lookback_slot* slots, size_t count,
   InPlace in_place{{slots, count}};
   write({event->site, {parts, count}, __builtin_return_address(0), nullptr, &in_place});
   if (in_place.reservation.record == nullptr) return 0;
-  const OpenRecord open{this_thread.process, in_place.reservation};
+  const OpenRecord open{this_thread().process, in_place.reservation};
   std::memcpy(reservation, &open, sizeof open);
   return 1;
 }
@@ -221,12 +221,12 @@ int lookback_commit(lookback_reservation* reservation) noexcept {
   using namespace lookback::runtime;
   if (reservation == nullptr) return EINVAL;
   const auto open = lookback::ring::load<OpenRecord>(reservation);
-  if (open.process == nullptr || this_thread.reservations == 0) return EINVAL;
+  if (open.process == nullptr || this_thread().reservations == 0) return EINVAL;
   *reservation = {};
   // After a fork the record is the parent's to commit.
   if (open.process == existing_process()) commit_shared(open.reservation);
   // Until here, a signal handler must not wait for this record's sub-buffer.
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  --this_thread.reservations;
+  --this_thread().reservations;
   return 0;
 }

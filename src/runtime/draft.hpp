@@ -10,6 +10,7 @@
 
 #include "ring/decode.hpp"
 #include "ring/encoding.hpp"
+#include "ring/own_lane.hpp"
 
 namespace lookback::runtime {
 
@@ -67,11 +68,22 @@ inline std::uint8_t* list_codes(const lookback_v1_type* types, std::size_t count
 }
 
 struct Draft {
+  // For the trail of a profiled thread.
+  struct Watch {
+    ring::Nanos until;  // the first record from then on must come to the library
+    ring::Nanos time;   // these three tell of the record, once it is written
+    ring::RecordPlace place;
+    std::uint32_t end;
+  };
+
   ring::TypeId type{};
   unsigned channel = 0;
   std::span<const Part> parts{};
   std::span<const ring::Values> contexts{};
   const ring::Nanos* callers_time = nullptr;
+  Watch* watch = nullptr;
+  ring::Bytes standing{};  // `contexts` as a Tag::standing has them, if they hold for what follows
+  bool is_own = false;     // the library's, and not the program's
   std::uint64_t size = 0;  // of the prefixes, the type id and the values
 
   // Returns the size of the longest part.

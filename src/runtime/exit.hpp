@@ -10,6 +10,9 @@ void watch_for_exit() noexcept;
 // For a process whose first event comes after its exit was seen.
 void apply_earlier_exit(Process& process) noexcept;
 
+// For _exit() and _Exit(). It is safe in a signal handler, and leaves the buffer where it is.
+void note_immediate_exit(int status) noexcept;
+
 // The exit and thread-exit handlers can't be taken back, so a plugin that holds the static library
 // must not be unloaded.
 void stay_loaded() noexcept;

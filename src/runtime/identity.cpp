@@ -8,6 +8,7 @@
 
 #include "filter/quantity.hpp"
 #include "ring/bytes.hpp"
+#include "runtime/evidence.hpp"
 #include "runtime/system.hpp"
 
 namespace lookback::runtime {
@@ -38,16 +39,17 @@ std::optional<std::uint64_t> start_time(std::uint32_t pid) noexcept {
   return filter::parse_size(field);
 }
 
+}  // namespace
+
 // The kernel defines a thread's clock id as its inverted id, above three bits of flags.
-std::uint32_t tid_known_to_libc() noexcept {
+std::uint32_t tid_known_to_libc(pthread_t thread) noexcept {
   clockid_t clock = -1;
-  pthread_getcpuclockid(pthread_self(), &clock);
+  pthread_getcpuclockid(thread, &clock);
   return static_cast<std::uint32_t>(~(clock >> 3));
 }
 
-}  // namespace
-
 void note_owner_of_memory() noexcept {
+  if (is_confined()) return;
   pid_t* owner = owner_of_memory.load();
   if (owner == nullptr) {
     owner = map_private<pid_t>();
@@ -68,7 +70,12 @@ void identify(ring::Identity& identity) noexcept {
                             identity.pid_namespace, own_tid(identity.pid)});
   identity.process = hash_of(
       {identity.pid, identity.pid_namespace, start_time(identity.pid).value_or(identity.nonce)});
-  const char* const name = program_invocation_short_name;
+  // A server that sets its title writes over argv[0], and the short name then starts in mid-word.
+  const char* name = program_invocation_short_name;
+  if (const char* const whole = program_invocation_name;
+      whole != nullptr && name > whole && name <= whole + std::strlen(whole) && name[-1] != '/') {
+    name = whole;
+  }
   ring::set_text(identity.name, name != nullptr ? name : "");
   if (utsname machine{}; uname(&machine) == 0) {
     ring::set_text(identity.host, ring::text_in(machine.nodename));
@@ -78,7 +85,7 @@ void identify(ring::Identity& identity) noexcept {
 // The kernel's answer is wrong in a vfork child and under a seccomp filter that refuses the call.
 // The C library's is wrong after a raw clone.
 std::uint32_t own_tid(std::uint32_t pid) noexcept {
-  const std::uint32_t known = tid_known_to_libc();
+  const std::uint32_t known = tid_known_to_libc(pthread_self());
   const long asked = syscall(SYS_gettid);
   return asked == known || asked <= 0 || static_cast<std::uint32_t>(getpid()) != pid
              ? known

@@ -1,6 +1,8 @@
 // Who this process and this thread are.
 #pragma once
 
+#include <pthread.h>
+
 #include <cstdint>
 
 #include "ring/layout.hpp"
@@ -15,5 +17,8 @@ void identify(ring::Identity& identity) noexcept;
 
 // The id of this thread, which belongs to the process `pid`.
 std::uint32_t own_tid(std::uint32_t pid) noexcept;
+
+// 0 if the thread has ended.
+std::uint32_t tid_known_to_libc(pthread_t thread) noexcept;
 
 }  // namespace lookback::runtime

@@ -5,23 +5,13 @@
 
 #include "ring/copy.hpp"
 #include "ring/decode.hpp"
+#include "runtime/fatal_signals.hpp"
 #include "runtime/panic_text.hpp"
 #include "runtime/thread.hpp"
 #include "runtime/warning.hpp"
 
 namespace lookback::runtime {
 namespace {
-
-constexpr std::size_t kSignalStackSize = 128 * ring::kKiB;
-
-struct FatalSignal {
-  int number;
-  std::string_view name;
-};
-
-constexpr FatalSignal kFatalSignals[] = {
-    {SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"},   {SIGILL, "SIGILL"}, {SIGFPE, "SIGFPE"},
-    {SIGABRT, "SIGABRT"}, {SIGTRAP, "SIGTRAP"}, {SIGSYS, "SIGSYS"}};
 
 struct sigaction earlier_actions[std::size(kFatalSignals)];
 std::atomic<bool> handlers_installed;
@@ -48,6 +38,7 @@ class LastRecords {
   void collect() noexcept {
     if (!records_ || !heap_ || !data_) return;
     for (std::uint32_t channel = 0; channel < process_.channel_count; ++channel) {
+      if (channel != 0 && channel == process_.profile().channel) continue;
       ring::Ring& ring = process_.rings[channel];
       // Newest first, so that few records are formatted only to be pushed out.
       const std::uint32_t count = ring.count();
@@ -122,7 +113,10 @@ class LastRecords {
   void offer(ring::Nanos time, std::uint32_t tid) noexcept {
     const std::uint64_t seq = seq_++;
     LastRecord** const heap = heap_.get();
-    if (seq < cleared_ || time > until_ || (count_ == most_ && time < heap[0]->time)) return;
+    const bool is_evidence =
+        static_cast<std::uint32_t>(decoded_.values.type) + 1 == process_.evidence_type.load();
+    if (is_evidence || seq < cleared_ || time > until_ || (count_ == most_ && time < heap[0]->time))
+      return;
     if (count_ == most_) {
       std::pop_heap(heap, heap + count_--, is_later);
     } else {
@@ -165,6 +159,7 @@ void print_once(std::string_view signal) noexcept {
   LastRecords records(*process, process->timeline.now().time());
   records.collect();
   records.print(signal);
+  process->header().ending.store(ring::Ending::crash);
   printing_tid.store(kDone);
   ring::futex_wake(printing_tid);
 }
@@ -176,11 +171,7 @@ void on_fatal_signal(int number, siginfo_t* info, void* /*context*/) noexcept {
     print_once(kFatalSignals[at].name);
     sigaction(number, &earlier_actions[at], nullptr);
   }
-  // A fault happens again on return. Anything else is sent again, as it came.
-  if (info->si_code <= 0 || number == SIGTRAP || number == SIGSYS) {
-    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info) != 0)
-      raise(number);
-  }
+  repeat_signal(number, info);
 }
 
 }  // namespace
@@ -201,17 +192,17 @@ void install_panic_handlers() noexcept {
 
 void provide_signal_stack() noexcept {
   stack_t stack{};
-  if (this_thread.signal_stack != nullptr || sigaltstack(nullptr, &stack) != 0 ||
+  if (this_thread().signal_stack != nullptr || sigaltstack(nullptr, &stack) != 0 ||
       (stack.ss_flags & SS_DISABLE) == 0 || !watch_thread()) {
     return;
   }
   stack = {map_private(kSignalStackSize), 0, kSignalStackSize};
-  this_thread.signal_stack = stack.ss_sp;
+  this_thread().signal_stack = stack.ss_sp;
   if (stack.ss_sp != nullptr) sigaltstack(&stack, nullptr);
 }
 
 void release_signal_stack() noexcept {
-  void* const ours = std::exchange(this_thread.signal_stack, nullptr);
+  void* const ours = std::exchange(this_thread().signal_stack, nullptr);
   stack_t stack{};
   if (ours == nullptr || sigaltstack(nullptr, &stack) != 0) return;
   stack.ss_flags = SS_DISABLE;

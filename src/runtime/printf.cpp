@@ -2,11 +2,33 @@
 #include <bit>
 #include <cstdarg>
 
+#include <lookback/detail/gather.hpp>
+
+#include "runtime/gathered.hpp"
 #include "runtime/printf_format.hpp"
 #include "runtime/write.hpp"
 
 namespace lookback::runtime {
 namespace {
+
+// A precision counts bytes of UTF-8, of whole characters only, and the text need not end in NUL.
+struct WideArgument {
+  static std::size_t gather(const void* content, void* out, std::size_t capacity) noexcept {
+    const auto& [source, text, most] = *static_cast<const WideArgument*>(content);
+    lookback::detail::Gatherer gatherer{static_cast<unsigned char*>(out), capacity, 0};
+    for (const wchar_t* at = text; gatherer.size < most && !gatherer.is_full() && *at != 0; ++at) {
+      lookback::detail::Gatherer next{nullptr, SIZE_MAX, gatherer.size};
+      next.add_character(static_cast<std::uint32_t>(*at));
+      if (next.size > most) break;
+      gatherer.add_character(static_cast<std::uint32_t>(*at));
+    }
+    return gatherer.size;
+  }
+
+  lookback_v2_source source;
+  const wchar_t* text;
+  std::size_t most;
+};
 
 class PrintfValues {
  public:
@@ -23,7 +45,10 @@ class PrintfValues {
     each_printf_argument(format, [this](const PrintfArgument& argument) { take(argument); });
   }
 
-  [[nodiscard]] std::span<const Part> parts() const noexcept { return {parts_, count_}; }
+  void write_to(Site& site, const void* caller) const noexcept {
+    if (wide_count_ != 0) return void(write_unusual(site, {parts_, count_}, caller));
+    write({site, {parts_, count_}, caller});
+  }
 
  private:
   using Role = PrintfArgument::Role;
@@ -51,11 +76,19 @@ class PrintfValues {
 
   // With a precision, the text need not end in NUL.
   void take_text(const PrintfArgument& argument) noexcept {
-    const char* const text = va_arg(arguments_, const char*);
     std::optional<std::size_t> most = argument.precision;
     if (argument.has_star_precision && star_precision_ >= 0) most = star_precision_;
+    if (argument.role == Role::wide_text) return take_wide_text(most.value_or(SIZE_MAX));
+    const char* const text = va_arg(arguments_, const char*);
     add(text != nullptr && most ? lookback_detail_run(text, strnlen(text, *most), 1)
                                 : lookback_detail_c_string(text));
+  }
+
+  void take_wide_text(std::size_t most) noexcept {
+    WideArgument& wide = wide_[wide_count_++];
+    wide = {{WideArgument::gather, &wide}, va_arg(arguments_, const wchar_t*), most};
+    add(lookback_detail_run(wide.text != nullptr ? &wide.source : nullptr, 0,
+                            1 | LOOKBACK_DETAIL_GATHERED));
   }
 
   va_list arguments_;
@@ -63,6 +96,8 @@ class PrintfValues {
   int star_precision_ = -1;
   std::size_t count_ = 0;
   Part parts_[LOOKBACK_MAX_FIELDS + 1];
+  std::size_t wide_count_ = 0;
+  WideArgument wide_[LOOKBACK_MAX_FIELDS];
 };
 
 }  // namespace
@@ -75,7 +110,7 @@ void lookback_v1_printf(lookback_v1_site* site, const char* format, ...) noexcep
   PrintfValues values(arguments, errno);
   va_end(arguments);
   values.take_all(next_text(site->text));
-  write({*site, values.parts(), __builtin_return_address(0)});
+  values.write_to(*site, __builtin_return_address(0));
 }
 
 // Formats that differ share an event type if their arguments are alike, so the catalog stays small.
@@ -100,6 +135,6 @@ int lookback_vprintf(lookback_level level, const char* format, va_list arguments
             0};
   types[site.count++] = plain_type(LOOKBACK_TYPE_TEXT);
   each_printf_field(format, [&](std::uint8_t code) { types[site.count++] = plain_type(code); });
-  write({site, values.parts(), __builtin_return_address(0)});
+  values.write_to(site, __builtin_return_address(0));
   return 0;
 }

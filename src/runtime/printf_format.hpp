@@ -16,7 +16,14 @@ constexpr lookback_v1_type plain_type(std::uint8_t code, std::uint8_t element = 
 }
 
 struct PrintfArgument {
-  enum class Role : std::uint8_t { value, precision, long_double, error_number, ignored_pointer };
+  enum class Role : std::uint8_t {
+    value,
+    precision,
+    long_double,
+    wide_text,
+    error_number,
+    ignored_pointer
+  };
 
   std::uint8_t code;
   Role role = Role::value;
@@ -40,9 +47,12 @@ constexpr std::optional<PrintfArgument> printf_argument(std::string_view length,
   if (is("di")) return of(wide ? LOOKBACK_TYPE_I64 : LOOKBACK_TYPE_I32);
   if (is("ouxXbB")) return of(wide ? LOOKBACK_TYPE_U64 : LOOKBACK_TYPE_U32);
   if (is("cC")) return of(LOOKBACK_TYPE_I32);
-  if (is("aAeEfFgG")) return of(LOOKBACK_TYPE_F64, length == "L" ? Role::long_double : Role::value);
+  if (is("aAeEfFgG"))
+    return of(LOOKBACK_TYPE_F64,
+              length == "L" || length == "ll" || length == "q" ? Role::long_double : Role::value);
   if (is("s") && !wide) return of(LOOKBACK_TYPE_TEXT);
-  if (is("psS")) return of(LOOKBACK_TYPE_POINTER);
+  if (is("sS")) return of(LOOKBACK_TYPE_TEXT, Role::wide_text);
+  if (is("p")) return of(LOOKBACK_TYPE_POINTER);
   if (is("m")) return of(LOOKBACK_TYPE_I32, Role::error_number);
   if (is("n")) return of(LOOKBACK_TYPE_POINTER, Role::ignored_pointer);
   return std::nullopt;

@@ -6,10 +6,12 @@
 #include "ring/sanitizer.hpp"
 #include "runtime/code_modules.hpp"
 #include "runtime/contexts.hpp"
+#include "runtime/evidence.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/identity.hpp"
 #include "runtime/modules.hpp"
 #include "runtime/panic.hpp"
+#include "runtime/stacks.hpp"
 #include "runtime/thread.hpp"
 #include "runtime/warning.hpp"
 #include "settings/switches.hpp"
@@ -20,21 +22,41 @@ std::atomic<Process*> the_process;
 
 namespace {
 
-std::atomic<const Configuration*> the_configuration;
+// One word, so that a provisional configuration is either replaced or settled, and never both.
+struct Configured {
+  [[nodiscard]] const Configuration* get() const noexcept {
+    return reinterpret_cast<const Configuration*>(bits & ~kProvisional);
+  }
+  [[nodiscard]] bool is_settled() const noexcept { return bits != 0 && bits % 2 != kProvisional; }
+
+  static constexpr std::uintptr_t kProvisional = 1;
+  std::uintptr_t bits;
+};
+
+std::atomic<Configured> the_configuration;
 std::atomic<bool> is_impossible;
 // Outlives a fork, unlike the Process that it belongs to.
 std::atomic<const std::uint32_t*> latest_switches;
 
 // Returns 0, EALREADY if another came first, or why it failed.
-int configure_once(const lookback_options* options) noexcept {
-  if (the_configuration.load() != nullptr) return EALREADY;
-  auto* const mine = map_private<Configuration>();
-  if (mine == nullptr) return ENOMEM;
-  const Configuration* none = nullptr;
-  const bool sound = configure(*mine, options);
-  if (sound && the_configuration.compare_exchange_strong(none, mine)) return 0;
-  munmap(mine, sizeof *mine);
-  return sound ? EALREADY : EINVAL;
+int configure_once(const lookback_options* options, Asker asker) noexcept {
+  Configured known = the_configuration.load();
+  const auto stands = [&] { return known.is_settled() || (known.bits != 0 && options == nullptr); };
+  int outcome = EALREADY;
+  if (!stands()) {
+    auto* const mine = map_private<Configuration>();
+    if (mine == nullptr) return ENOMEM;
+    const Configured fresh{reinterpret_cast<std::uintptr_t>(mine) |
+                           (asker == Asker::program ? 0 : Configured::kProvisional)};
+    if (!configure(*mine, options)) outcome = EINVAL;
+    while (outcome == EALREADY && !stands()) {
+      if (the_configuration.compare_exchange_strong(known, fresh)) return 0;
+    }
+    munmap(mine, sizeof *mine);
+  }
+  if (outcome == EALREADY && asker == Asker::program && !known.is_settled())
+    the_configuration.compare_exchange_strong(known, {known.bits & ~Configured::kProvisional});
+  return outcome;
 }
 
 // The kernel stops using a counter that drifts between CPUs or changes its rate.
@@ -77,6 +99,7 @@ bool build(Process& process, const Configuration& configuration) noexcept {
   process.configuration = &configuration;
   if (!process.buffer.create(configuration)) return false;
 
+  process.catalog_windows.attach(process.buffer.mapper());
   ring::Header& header = process.header();
   ring::Control* const control = process.buffer.error() == 0 ? process.buffer.control() : nullptr;
   header.identity.counter_clock = counter ? 1 : 0;
@@ -89,6 +112,11 @@ bool build(Process& process, const Configuration& configuration) noexcept {
       return false;
     }
   }
+  header.profile.on = configuration.profile.on;
+  header.profile.available = static_cast<std::uint8_t>(configuration.available_parts);
+  header.profile.threshold = static_cast<std::uint32_t>(configuration.profile.threshold.count());
+  header.profile.sample_rate = static_cast<std::uint16_t>(configuration.profile.sample_rate);
+  process.area.attach(header.profile, process.buffer.mapper());
   ring::Bytes recorders_rules;
   if (control != nullptr) {
     recorders_rules = {control->rules,
@@ -99,14 +127,16 @@ bool build(Process& process, const Configuration& configuration) noexcept {
     return false;
   }
   announce_app_contexts(process);
-  process.timeline.begin(counter, earlier, header.active);
+  process.timeline.begin(counter, earlier, header);
   process.stage.store(Process::Stage::elected);
   return true;
 }
 
 // Any thread does this before it records, since the winner may have stopped.
-Process* announce(Process& process) noexcept {
-  if (process.stage.load() == Process::Stage::announced) return &process;
+Process* announce(Process& process, Asker asker) noexcept {
+  const auto stage =
+      asker == Asker::program ? Process::Stage::announced : Process::Stage::provisional;
+  if (process.stage.load() >= stage) return &process;
   latest_switches.store(process.switches);
   process.header().ready.store(1);
   LOOKBACK_TEST_POINT("setup.ready");
@@ -114,7 +144,7 @@ Process* announce(Process& process) noexcept {
     control->births.fetch_add(1);
     ring::ring_doorbell(control->link);
   }
-  process.stage.store(Process::Stage::announced);
+  ring::raise_to(process.stage, stage);
   return &process;
 }
 
@@ -130,6 +160,28 @@ void finish_setting_up(Process& process) noexcept {
   apply_earlier_exit(process);
 }
 
+// Returns false if no buffer could be made. Another thread's may have been elected in either case.
+bool build_in_place_of(Process* before, bool is_provisional, const Configuration& configuration,
+                       Asker asker) noexcept {
+  if (!is_provisional) forget_parents_switches(before);
+  auto* const mine = map_private<Process>();
+  if (mine == nullptr) return false;
+  madvise(mine, sizeof *mine, MADV_WIPEONFORK);
+  const bool built = build(*mine, configuration);
+  LOOKBACK_TEST_POINT("setup.built");
+  if (built && the_process.compare_exchange_strong(before, mine)) {
+    LOOKBACK_TEST_POINT("setup.elected");
+    if (is_provisional) before->buffer.give_up();
+    finish_setting_up(*announce(*mine, asker));
+    if (is_provisional) tell_of_new_buffer();
+    return true;
+  }
+  if (!built) mine->buffer.report_failure(configuration);
+  mine->buffer.discard();
+  munmap(mine, sizeof *mine);
+  return built;
+}
+
 void in_forked_child() noexcept {
   const ring::KeepErrno keep;
   note_owner_of_memory();
@@ -138,6 +190,8 @@ void in_forked_child() noexcept {
   if (parent->stage.load() != Process::Stage::wiped) {
     // Either an earlier handler has set up the child, or this system doesn't wipe on fork.
     if (parent->pid == static_cast<std::uint32_t>(getpid())) return;
+    if (Seat* const seats = parent->later_seats.load())
+      map_private(Process::kLaterSeatsSize, seats);
     map_private<Process>(sizeof(Process), parent);
   }
   forget_parents_switches(parent);
@@ -149,6 +203,7 @@ void in_forked_child() noexcept {
   remember_control_variable();
   remember_stderr();
   note_owner_of_memory();
+  note_initial_stack();
   make_thread_key();
   stay_loaded();
   watch_for_exit();
@@ -157,40 +212,41 @@ void in_forked_child() noexcept {
 
 }  // namespace
 
-[[gnu::noinline, gnu::cold]] Process* set_up() noexcept {
-  if (const Configuration* known = the_configuration.load();
+Seat* Process::seat(std::uint32_t number) noexcept {
+  if (number < kFirstSeats) return &first_seats[number];
+  Seat* seats = later_seats.load();
+  if (seats == nullptr) {
+    auto* const mine = map_private<Seat>(kLaterSeatsSize);
+    if (mine == nullptr) return nullptr;
+    madvise(mine, kLaterSeatsSize, MADV_WIPEONFORK);
+    if (later_seats.compare_exchange_strong(seats, mine)) return &mine[number - kFirstSeats];
+    munmap(mine, kLaterSeatsSize);
+  }
+  return &seats[number - kFirstSeats];
+}
+
+[[gnu::noinline, gnu::cold]] Process* set_up(Asker asker) noexcept {
+  if (const Configuration* known = the_configuration.load().get();
       (known != nullptr && known->off) || is_impossible.load()) {
     return nullptr;
   }
   const ring::KeepErrno keep;
   const SignalsBlocked blocked;
   // A hook on mmap or the like may have led back here.
-  if (this_thread.is_setting_up) return nullptr;
-  const Raised setting_up(this_thread.is_setting_up);
-  configure_once(nullptr);
-  const Configuration* const configuration = the_configuration.load();
-  if (configuration == nullptr || configuration->off) return nullptr;
-
-  Process* before = the_process.load();
-  if (before != nullptr && before->stage.load() != Process::Stage::wiped) return announce(*before);
-  forget_parents_switches(before);
-
-  auto* const mine = map_private<Process>();
-  if (mine != nullptr) {
-    madvise(mine, sizeof *mine, MADV_WIPEONFORK);
-    madvise(mine, sizeof *mine, MADV_NOHUGEPAGE);
-    const bool built = build(*mine, *configuration);
-    LOOKBACK_TEST_POINT("setup.built");
-    if (built && the_process.compare_exchange_strong(before, mine)) {
-      LOOKBACK_TEST_POINT("setup.elected");
-      finish_setting_up(*announce(*mine));
-      return mine;
-    }
-    if (!built) mine->buffer.report_failure(*configuration);
-    mine->buffer.discard();
-    munmap(mine, sizeof *mine);
+  if (this_thread().is_setting_up) return nullptr;
+  const Raised setting_up(this_thread().is_setting_up);
+  configure_once(nullptr, asker);
+  for (bool has_failed = false;;) {
+    const Configuration* const configuration = the_configuration.load().get();
+    if (configuration == nullptr || configuration->off) return nullptr;
+    Process* const before = the_process.load();
+    const bool exists = before != nullptr && before->stage.load() != Process::Stage::wiped;
+    if (exists && before->configuration == configuration) return announce(*before, asker);
+    if (has_failed) break;
+    // The configuration was read first, and may be older than that buffer's.
+    if (configuration != the_configuration.load().get()) continue;
+    has_failed = !build_in_place_of(before, exists, *configuration, asker);
   }
-  if (Process* const winner = existing_process()) return announce(*winner);
   is_impossible.store(true);
   return nullptr;
 }
@@ -203,8 +259,9 @@ int lookback_start(const lookback_options* options) noexcept {
   const lookback::ring::KeepErrno keep;
   const SignalsBlocked blocked;
   // A forked child has its parent's options, but no buffer yet.
-  const bool had_buffer = existing_process() != nullptr;
-  const int configured = configure_once(options);
+  const Process* const earlier = existing_process();
+  const bool had_buffer = earlier != nullptr && earlier->stage.load() == Process::Stage::announced;
+  const int configured = configure_once(options, Asker::program);
   if (configured != 0 && configured != EALREADY) return configured;
   const Process* const process = current_process();
   if (process == nullptr) return is_impossible.load() ? ENOMEM : 0;

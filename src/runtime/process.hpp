@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "ring/catalog.hpp"
+#include "ring/outliers.hpp"
 #include "ring/own_lane.hpp"
 #include "ring/timeline.hpp"
 #include "runtime/buffer_file.hpp"
@@ -16,6 +17,7 @@ namespace lookback::runtime {
 struct Seat {
   lookback_v1_cursor cursors[ring::kMaxChannels + 1];  // the first is never opened
   ring::OwnLane lanes[ring::kMaxChannels];
+  std::uint32_t number;
 };
 
 // In the order in which a new thread prefers them.
@@ -26,12 +28,33 @@ enum class SeatState : std::uint8_t {
   taken,
 };
 
+struct OpenIds;
+
+// How slow the spans of one type have lately been. See outliers.cpp.
+struct Pace {
+  std::atomic<ring::Nanos> peak;
+  std::atomic<ring::Nanos> peak_time;
+  std::atomic<ring::Nanos> credit_time;
+};
+
 // A fork wipes it to zeros, which closes every cursor and sends the child to set up its own.
 struct Process {
-  enum class Stage : std::uint32_t { wiped, elected, announced };
+  // All the seats take a megabyte, which mlockall() would pin in a program with few threads.
+  static constexpr std::uint32_t kFirstSeats = 16;
+  static constexpr std::size_t kLaterSeatsSize = (ring::kOwnLanes - kFirstSeats) * sizeof(Seat);
+
+  // The profile library sets up before main(), which may yet call lookback_start() with options of
+  // its own. So the buffer is provisional until the program uses it, and can be replaced till then.
+  enum class Stage : std::uint32_t { wiped, elected, provisional, announced };
 
   [[nodiscard]] ring::Header& header() const noexcept { return buffer.header(); }
-  [[nodiscard]] ring::Catalog catalog() const noexcept { return ring::Catalog(header()); }
+  [[nodiscard]] ring::Profile& profile() const noexcept { return header().profile; }
+  [[nodiscard]] ring::Catalog catalog() const noexcept {
+    return ring::Catalog(header(), &catalog_windows);
+  }
+
+  // Maps the later seats if it is the first of them. Returns null if there is no memory.
+  Seat* seat(std::uint32_t number) noexcept;
 
   std::atomic<Stage> stage;
   std::uint32_t pid;
@@ -45,7 +68,14 @@ struct Process {
   std::atomic<std::uint32_t> seat_tids[ring::kOwnLanes];
   ring::Ring rings[ring::kMaxChannels];
   BufferFile buffer;
-  Seat seats[ring::kOwnLanes];
+  mutable ring::CatalogWindows catalog_windows;
+  ring::ProfileArea area;
+  std::atomic<std::uint32_t> evidence_type;  // its id + 1
+  std::atomic<std::uint32_t> parts_told;     // to the profile library
+  std::atomic<OpenIds*> open_ids;
+  Pace paces[256];
+  std::atomic<Seat*> later_seats;
+  Seat first_seats[kFirstSeats];
 };
 
 extern std::atomic<Process*> the_process;
@@ -56,7 +86,9 @@ inline Process* existing_process() noexcept {
   return process != nullptr && process->stage.load() != Process::Stage::wiped ? process : nullptr;
 }
 
-Process* set_up() noexcept;
+enum class Asker : std::uint8_t { program, profile_library };
+
+Process* set_up(Asker asker = Asker::program) noexcept;
 
 // Sets up if need be. Null if recording is off, or impossible.
 inline Process* current_process() noexcept {

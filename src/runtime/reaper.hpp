@@ -7,8 +7,8 @@
 
 namespace lookback::runtime {
 
-// Removes the oldest dead buffers beyond the bound, and what nobody will read. Returns whether the
-// process has other buffers, as it has after an exec.
+// Removes dead buffers beyond the bound, those of crashes last, and what nobody will read. Returns
+// whether the process has other buffers, as it has after an exec.
 bool reap(const File& folder, std::string_view own_name, std::uint64_t nonce) noexcept;
 
 // Removes the dead buffers of the process that `own_name` belongs to.

@@ -20,12 +20,20 @@ struct FilterInput {
     return plan.has_filter == 0 || filter::evaluate(plan.program(), *this);
   }
 
+  [[gnu::always_inline]] static bool is_plainly_rejected(const settings::Plan& plan,
+                                                         std::span<const Part> parts) noexcept {
+    const auto load = [&](std::size_t index) __attribute__((always_inline)) {
+      const settings::Binding& binding = plan.bindings()[index];
+      return is_plain_integer(binding, parts) ? integer(binding.code, parts[binding.part].as.bits)
+                                              : Operand::missing();
+    };
+    return plan.has_filter != 0 && filter::is_plainly_rejected(plan.program(), load);
+  }
+
   [[gnu::always_inline]] Operand operator()(std::size_t index) const noexcept {
     const settings::Binding binding = plan.bindings()[index];
-    if (binding.source == Source::part && binding.code <= LOOKBACK_TYPE_I64 &&
-        binding.labelled_field == 0 && binding.part < parts.size()) [[likely]] {
+    if (is_plain_integer(binding, parts)) [[likely]]
       return integer(binding.code, parts[binding.part].as.bits);
-    }
     // Member by member, or the usual case too would pass through the stack.
     const Operand other = load(binding, index);
     return {other.type, other.trait, other.bits, other.text};
@@ -39,6 +47,12 @@ struct FilterInput {
   std::span<const ring::Values> contexts;
 
  private:
+  [[gnu::always_inline]] static bool is_plain_integer(const settings::Binding& binding,
+                                                      std::span<const Part> parts) noexcept {
+    return binding.source == Source::part && binding.code <= LOOKBACK_TYPE_I64 &&
+           binding.labelled_field == 0 && binding.part < parts.size();
+  }
+
   [[gnu::always_inline]] static Operand integer(unsigned code, std::uint64_t bits) noexcept {
     bits = ring::widen(code, bits);
     return ring::is_signed(code) ? Operand::of_signed(static_cast<std::int64_t>(bits))

@@ -104,9 +104,11 @@ void pack_argument(ring::Packer& out, std::string_view source, unsigned position
                   type);
 }
 
+std::uint32_t line_of(const Site& site) noexcept { return site.line % LOOKBACK_DETAIL_NAMED_APART; }
+
 void pack_site(ring::Packer& out, const Site& site) noexcept {
-  const char* const format = next_text(site.text);
-  ring::TypeView type{site.kind,   static_cast<Level>(site.level),        site.line,
+  const char* const format = next_text(site.line == line_of(site) ? site.text : site.file);
+  ring::TypeView type{site.kind,   static_cast<Level>(site.level),        line_of(site),
                       site.text,   site.file != nullptr ? site.file : "", format,
                       {site.count}};
   if (site.kind == LOOKBACK_DETAIL_PRINTF) {
@@ -151,7 +153,7 @@ ring::Entry* describe(Process& process, const Site& site) noexcept {
     entry->reached.store(1, std::memory_order_relaxed);
     word = process.switches + static_cast<std::uint32_t>(entry->type);
   } else {
-    const ring::TypeView type{site.kind, static_cast<Level>(site.level), site.line, site.text,
+    const ring::TypeView type{site.kind, static_cast<Level>(site.level), line_of(site), site.text,
                               site.file != nullptr ? site.file : ""};
     word = settings::decide(process.catalog(), type).on ? &kAlwaysLost : &kAlwaysOff;
   }
@@ -167,6 +169,6 @@ int lookback_v1_resolve(lookback_v1_site* site) noexcept {
   [[maybe_unused]] const lookback::ring::Uninstrumented unwatched;
   if (Process* const process = current_process())
     return look_up(*process, *site).state.is_on() ? 1 : 0;
-  if (!this_thread.is_setting_up) __atomic_store_n(&site->word, &kAlwaysOff, __ATOMIC_RELEASE);
+  if (!this_thread().is_setting_up) __atomic_store_n(&site->word, &kAlwaysOff, __ATOMIC_RELEASE);
   return 0;
 }

@@ -26,16 +26,18 @@ struct BoundSite {
   settings::Switch state;
 };
 
+// Past the last id unless `word` is one of the process's switches.
+inline std::size_t type_id_of(const Process& process, const std::uint32_t* word) noexcept {
+  return (reinterpret_cast<std::uintptr_t>(word) -
+          reinterpret_cast<std::uintptr_t>(process.switches)) /
+         sizeof *word;
+}
+
 inline BoundSite look_up(Process& process, Site& site) noexcept {
-  const auto id_of = [&](const std::uint32_t* word) {
-    return (reinterpret_cast<std::uintptr_t>(word) -
-            reinterpret_cast<std::uintptr_t>(process.switches)) /
-           sizeof *word;
-  };
   const std::uint32_t* word = __atomic_load_n(&site.word, __ATOMIC_ACQUIRE);
-  if (id_of(word) >= ring::kMaxTypes) [[unlikely]]
+  if (type_id_of(process, word) >= ring::kMaxTypes) [[unlikely]]
     word = bind_site(process, site);
-  return {id_of(word), {__atomic_load_n(word, __ATOMIC_ACQUIRE)}};
+  return {type_id_of(process, word), {__atomic_load_n(word, __ATOMIC_ACQUIRE)}};
 }
 
 // The text that follows `text` in a site's run of NUL-ended texts.

@@ -18,7 +18,18 @@
 #include "ring/system.hpp"
 #include "runtime/text.hpp"
 
+// musl has neither. A static glibc has only the first. In a shared one that is the loader's, which
+// mold doesn't link for a weak reference.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void* __libc_stack_end;
+extern "C" [[gnu::weak, gnu::visibility("default")]] const char* gnu_get_libc_version() noexcept;
+
 namespace lookback::runtime {
+
+// Known only once the program is linked: a static library built for glibc also works with musl.
+inline bool runs_on_glibc() noexcept {
+  return &__libc_stack_end != nullptr || &gnu_get_libc_version != nullptr;
+}
 
 class File {
  public:

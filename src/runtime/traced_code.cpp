@@ -31,7 +31,7 @@ struct HookNesting {
   bool is_describing;
   std::uint8_t writes;
 };
-[[gnu::tls_model("initial-exec")]] constinit thread_local HookNesting hook_nesting{};
+LOOKBACK_DETAIL_FIXED_OFFSET constinit thread_local HookNesting hook_nesting{};
 
 // Memory that is handed out for good.
 class Arena {
@@ -80,7 +80,7 @@ constinit Arena code_arena;
 class Describing {
  public:
   [[nodiscard]] static bool is_allowed() noexcept {
-    return !hook_nesting.is_describing && !this_thread.is_setting_up;
+    return !hook_nesting.is_describing && !this_thread().is_setting_up;
   }
 
  private:
@@ -234,7 +234,7 @@ bool write_from_hook(Site& site, std::span<const lookback_v1_part> parts,
   // A signal handler may interrupt a write. Deeper than that, the library is calling itself.
   if (hook_nesting.writes >= 2 || !Describing::is_allowed()) return false;
   // So is an unoptimised one that got the program's instrumented copy of an inline function.
-  if ((hook_nesting.writes != 0 || this_thread.depth != 0) &&
+  if ((hook_nesting.writes != 0 || this_thread().depth != 0) &&
       site.kind == LOOKBACK_DETAIL_SPAN_BEGIN && std::strncmp(site.text, "std::", 5) == 0) {
     return false;
   }

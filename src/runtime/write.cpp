@@ -5,6 +5,7 @@
 #include "runtime/contexts.hpp"
 #include "runtime/site_filter.hpp"
 #include "runtime/thread.hpp"
+#include "runtime/trail.hpp"
 
 namespace lookback::runtime {
 namespace {
@@ -15,53 +16,39 @@ constexpr unsigned kMaxDepth = 5;
 class Deeper {
  public:
   Deeper() noexcept {
-    ++this_thread.depth;
+    ++this_thread().depth;
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
   Deeper(const Deeper&) = delete;
   Deeper& operator=(const Deeper&) = delete;
   ~Deeper() {
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    --this_thread.depth;
+    --this_thread().depth;
   }
 };
 
-// A thread's way back into the shared lane that it wrote last, past all that write() decides. Only
-// a writer that interrupted no other uses or changes it.
-struct ShortCut {
-  // This often, a thread takes the long way, to follow its CPU and to look for a lane of its own.
-  static constexpr std::uint64_t kPeriod = 1024;
-
-  const Process* process;
-  std::uint32_t cursor;  // as in a switch; 0 if there is no short cut
-  ring::SharedLease lease;
-  ring::Instant segment;
-};
-
-[[gnu::tls_model("initial-exec")]] constinit thread_local ShortCut short_cut{};
-
-void set_in_lane(bool value) noexcept {
+void set_in_lane(Thread& thread, bool value) noexcept {
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  this_thread.is_in_lane = value;
+  thread.is_in_lane = value;
   std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
 // Returns where `size` bytes of values go, or null. `state` is plain.
 [[gnu::always_inline]] inline std::byte* take_short_cut(settings::Switch state,
                                                         std::uint32_t size) noexcept {
-  Thread& thread = this_thread;
-  ShortCut& cut = short_cut;
-  if (thread.is_in_lane || thread.scoped_count != 0) [[unlikely]] {
+  Thread& thread = this_thread();
+  ShortCut& cut = thread.short_cut;
+  if (thread.is_in_lane || thread.has_scoped) [[unlikely]] {
     return nullptr;
   }
-  set_in_lane(true);
+  set_in_lane(thread, true);
   std::uint64_t& seq = thread.seq[state.channel()];
   ring::Reservation reservation;
   if (cut.cursor != state.cursor() || seq % ShortCut::kPeriod == 0 ||
       cut.process->stage.load(std::memory_order_relaxed) == Process::Stage::wiped ||
       !reserve_again(cut.lease, cut.segment, ring::shared_record_size(sizeof(ring::TypeId) + size),
                      reservation)) [[unlikely]] {
-    set_in_lane(false);
+    set_in_lane(thread, false);
     return nullptr;
   }
   reservation.sign(thread.tid, seq++);
@@ -70,13 +57,14 @@ void set_in_lane(bool value) noexcept {
 
 [[gnu::always_inline]] inline void leave_short_cut(std::byte* values) noexcept {
   ring::commit_shared({values - sizeof(ring::TypeId) - sizeof(ring::SharedHeader)});
-  set_in_lane(false);
+  set_in_lane(this_thread(), false);
 }
 
 // For C, and for events defined at run time.
 [[gnu::always_inline]] inline bool write_by_short_cut(settings::Switch state,
                                                       const Call& call) noexcept {
-  if (short_cut.cursor != state.cursor() || call.time != nullptr || call.in_place != nullptr) {
+  if (this_thread().short_cut.cursor != state.cursor() || call.time != nullptr ||
+      call.in_place != nullptr) {
     return false;
   }
   Draft draft{state.type(), state.channel(), call.parts};
@@ -86,6 +74,87 @@ void set_in_lane(bool value) noexcept {
   if (out == nullptr) return false;
   draft.store_values(out);
   leave_short_cut(out);
+  return true;
+}
+
+// The inline path, on behalf of a site. No signal handler can use the lane before `look` returns.
+template <class Look>
+[[gnu::always_inline]] inline bool write_inline(const Site& site, std::span<const Part> parts,
+                                                Look look) noexcept {
+  std::size_t fixed = 0;
+  std::size_t varying = 0;
+  for (const Part& part : parts) {
+    if (part.unit > LOOKBACK_DETAIL_SWAPPED) return false;
+    fixed += lookback_detail_fixed(part);
+    varying += lookback_detail_varying(part);
+  }
+  lookback_detail_record record;
+  if (lookback_detail_open_on(&sites_thread(), site.kind != LOOKBACK_DETAIL_UNTIMED ? 1 : 0,
+                              &record, &site, fixed, varying) == 0)
+    return false;
+  auto* out = reinterpret_cast<std::byte*>(record.out);
+  for (const Part& part : parts) out = store_part(out, part);
+  look(record);
+  lookback_detail_close(&record);
+  return true;
+}
+
+// For sites that can't find their thread.
+[[gnu::noinline]] bool write_for_plugin(const Site& site, std::span<const Part> parts) noexcept {
+  [[maybe_unused]] const ring::Uninstrumented unwatched;
+  return write_inline(site, parts, [](const lookback_detail_record& /*record*/) {});
+}
+
+// The usual edge of a scope while spans are followed: what the inline path would have done, and a
+// push or a pop on the trail.
+template <bool kIsBegin>
+[[gnu::always_inline]] inline bool write_scope_edge(const Site& site,
+                                                    std::span<const Part> parts) noexcept {
+  [[maybe_unused]] const ring::Uninstrumented unwatched;
+  Thread& thread = this_thread();
+  Trail* const trail = thread.trail;
+  const std::uint32_t* const site_word = __atomic_load_n(&site.word, __ATOMIC_ACQUIRE);
+  if (trail == nullptr || thread.is_on_trail || trail->usual.planned == 0 ||
+      __atomic_load_n(site_word, __ATOMIC_ACQUIRE) != trail->usual.planned ||
+      trail->parts != trail->usual.parts_on->load(std::memory_order_relaxed) ||
+      (kIsBegin && (trail->depth == Trail::kMaxScopes ||
+                    trail->usual.max_field_in_plain !=
+                        trail->usual.max_field->load(std::memory_order_relaxed)))) [[unlikely]] {
+    return false;
+  }
+  const Raised on_trail(thread.is_on_trail);
+  const auto id = static_cast<std::size_t>(site_word - trail->usual.switches);
+  if (id >= ring::kMaxTypes) [[unlikely]]
+    return false;
+  const auto type = static_cast<ring::TypeId>(id);
+  const std::uint32_t word = trail->usual.plain | static_cast<std::uint32_t>(id);
+  const unsigned channel = settings::Switch{word}.channel();
+  const auto number = static_cast<std::uint32_t>(parts[0].as.bits);
+  const Part only_number[] = {lookback_detail_scalar(number, sizeof number)};
+  const Site stand_in{&word, nullptr, nullptr, nullptr, 0, LOOKBACK_DETAIL_SPAN_BEGIN, 0, 0};
+  Step end;
+  bool is_long = false;
+  const auto look = [&](const lookback_detail_record& record) __attribute__((always_inline)) {
+    const ring::OwnLane& lane = thread.seat->lanes[channel];
+    const ring::Nanos time = lane.time_base().after(ring::load<std::uint32_t>(
+        reinterpret_cast<const std::byte*>(record.out) - sizeof(std::uint32_t)));
+    const auto step = [&]() __attribute__((always_inline)) {
+      return Step{time, lane.place_at({record.cursor->commit}), ring::Fill{record.commit}.bytes(),
+                  type, static_cast<std::uint8_t>(channel)};
+    };
+    if constexpr (kIsBegin) {
+      trail->scopes[trail->depth++] = {step(), number, 0};
+    } else if (trail->depth != 0) {
+      const OpenScope& innermost = trail->scopes[trail->depth - 1];
+      is_long = innermost.number != number || time - innermost.begin.time >= least_outlier(*trail);
+      is_long ? void(end = step()) : void(--trail->depth);
+    }
+  };
+  if (!(kIsBegin ? write_inline(stand_in, parts, look) : write_inline(stand_in, only_number, look)))
+      [[unlikely]]
+    return false;
+  if (is_long) [[unlikely]]
+    end_scope_slowly(*existing_process(), *trail, number, end);
   return true;
 }
 
@@ -110,7 +179,7 @@ void lay_out_slots(std::byte* out, const Draft& draft, std::span<lookback_slot> 
 [[gnu::always_inline]] inline void write_shared(Process& process, const Draft& draft,
                                                 ring::Patience patience, std::uint64_t seq,
                                                 InPlace* in_place) noexcept {
-  Thread& thread = this_thread;
+  Thread& thread = this_thread();
   ring::Ring& ring = process.rings[draft.channel];
   const bool is_nested = seq == ring::SharedHeader::kUnnumbered;
   bool gives_name = false;
@@ -133,11 +202,17 @@ void lay_out_slots(std::byte* out, const Draft& draft, std::span<lookback_slot> 
     thread.named_in = lease.sub.data;
     thread.named_generation = lease.head.generation();
     const std::uint32_t cursor = process.timeline.uses_counter() ? draft.channel + 1 : 0;
-    short_cut = {&process, cursor, lease, instant};
+    if (draft.watch != nullptr) instant.window = instant.window_until(draft.watch->until);
+    if (!draft.is_own) thread.short_cut = {&process, cursor, lease, instant};
   }
+  if (draft.watch != nullptr) draft.watch->time = instant.time();
   reservation.sign(thread.tid, seq);
   std::byte* out = reservation.body();
-  if (gives_name) out = ring::store(ring::store(out, ring::Tag::name), thread.name);
+  if (gives_name) {
+    out = ring::store(ring::store(out, ring::Tag::name), thread.name);
+    if (!is_nested && !thread.has_ended)
+      ring::Rescue::note_thread(ring, thread.tid, seq, thread.name);
+  }
   out = draft.store_head(out);
   if (in_place != nullptr) [[unlikely]] {
     lay_out_slots(out, draft, in_place->slots);
@@ -151,22 +226,36 @@ void lay_out_slots(std::byte* out, const Draft& draft, std::span<lookback_slot> 
 
 // Returns false if the ring has shrunk and the thread has lost its lane.
 bool write_own(Process& process, const Draft& draft, ring::Patience patience) noexcept {
-  Thread& thread = this_thread;
+  Thread& thread = this_thread();
   ring::OwnLane& lane = thread.seat->lanes[draft.channel];
   lookback_v1_cursor& cursor = thread.seat->cursors[draft.channel + 1];
   lookback_detail_set_state(&cursor, LOOKBACK_DETAIL_CLOSED);
-  if (short_cut.cursor == draft.channel + 1) short_cut.cursor = 0;
+  if (thread.short_cut.cursor == draft.channel + 1) thread.short_cut.cursor = 0;
   if (thread.name_checks < 2 && lane.seq() != 0) check_name_again(lane);
-  const auto size = static_cast<std::uint32_t>(draft.size + sizeof(std::uint32_t));
-  const auto outcome =
-      lane.write(process.timeline, patience, size, [&](std::byte* out, std::uint32_t stamp) {
-        draft.store_values(ring::store(draft.store_head(out), stamp));
-      });
+  Draft bare = draft;
+  if (!draft.standing.empty()) {
+    bare.contexts = {};
+    bare.measure();
+  }
+  const auto size = static_cast<std::uint32_t>(bare.size + sizeof(std::uint32_t));
+  const auto outcome = lane.write(
+      process.timeline, patience, size,
+      [&](std::byte* out, std::uint32_t stamp) {
+        bare.store_values(ring::store(bare.store_head(out), stamp));
+      },
+      draft.standing);
   if (outcome == ring::OwnLane::Outcome::over_quota) {
     thread.seq[draft.channel] = lane.seq();
     lane.abandon(false);
     return false;
   }
+  if (draft.watch != nullptr && outcome == ring::OwnLane::Outcome::written) [[unlikely]] {
+    lane.end_window_at(draft.watch->until);
+    *draft.watch = {{}, lane.latest_time(), lane.latest_place(), ring::Fill{cursor.commit}.bytes()};
+  } else if (draft.is_own && outcome == ring::OwnLane::Outcome::written) [[unlikely]] {
+    lane.end_window_at({});
+  }
+  if (thread.has_scoped && draft.standing.empty()) cursor.window = 0;
   lookback_detail_set_state(&cursor, process.timeline.uses_counter()
                                          ? std::uint8_t{LOOKBACK_DETAIL_OPEN}
                                          : ring::OwnLane::kIdle);
@@ -255,9 +344,10 @@ std::span<const Part> filtered_parts(const Call& call) noexcept {
 // Apart, because it needs a few kilobytes of stack.
 [[gnu::noinline]] bool write_with_contexts(Process& process, Draft draft, const Call& call,
                                            const settings::Plan* plan) noexcept {
-  Contexts contexts;
+  Contexts contexts(__builtin_frame_address(0));
   contexts.gather(process, plan != nullptr ? plan->contexts : 0, call.caller);
   draft.contexts = contexts.values();
+  draft.standing = contexts.standing(process);
   if (plan != nullptr && plan->filter_reads_contexts != 0 &&
       !FilterInput{process, *plan, call.site, draft.type, filtered_parts(call), draft.contexts}
            .passes()) {
@@ -267,6 +357,54 @@ std::span<const Part> filtered_parts(const Call& call) noexcept {
   return true;
 }
 
+[[gnu::always_inline]] inline bool write_planned(Process& process, Draft& draft, const Call& call,
+                                                 const settings::Plan* plan) noexcept {
+  if (this_thread().has_scoped ||
+      (plan != nullptr && (plan->contexts | plan->filter_reads_contexts) != 0)) {
+    return write_with_contexts(process, draft, call, plan);
+  }
+  write_draft(process, draft, call);
+  return true;
+}
+
+// For write_scope_edge(). Plans are interned, so most sites of spans have this one's switch.
+void note_usual_switch(Process& process, Site& site, const settings::Plan& plan,
+                       const Draft& draft) noexcept {
+  Thread& thread = this_thread();
+  const Raised on_trail(thread.is_on_trail);
+  const settings::Switch state = look_up(process, site).state;
+  const ring::Entry* const entry =
+      state.is_on() && !state.is_plain() ? process.catalog().at(state.plan()) : nullptr;
+  if (on_trail.was_raised() || thread.trail == nullptr || entry == nullptr ||
+      entry->body() != reinterpret_cast<const std::byte*>(&plan))
+    return;
+  const ring::Word32& limit = process.rings[draft.channel].channel().max_field;
+  const std::uint32_t max_field = limit.load();
+  thread.trail->usual = {process.switches,
+                         &process.profile().on,
+                         &limit,
+                         state.bits,
+                         settings::Switch::plain({}, draft.channel, max_field).bits,
+                         max_field};
+}
+
+[[gnu::noinline]] bool write_profiled(Process& process, Draft draft, const Call& call,
+                                      const settings::Plan* plan) noexcept {
+  Draft::Watch watch{before_record(process), {}, {}, 0};
+  draft.watch = &watch;
+  if (plan != nullptr && plan->contexts == 0 && plan->has_filter == 0 &&
+      ring::lead_size(call.site.kind) != 0)
+    note_usual_switch(process, call.site, *plan, draft);
+  const bool is_accepted = write_planned(process, draft, call, plan);
+  // A record with the caller's own time says nothing about what this thread is doing now.
+  if (watch.time != ring::Nanos{} && call.time == nullptr && call.in_place == nullptr) {
+    after_record(
+        process, call.site, ring::lead_size(call.site.kind) != 0 ? call.parts[0].as.bits : 0,
+        {watch.time, watch.place, watch.end, draft.type, static_cast<std::uint8_t>(draft.channel)});
+  }
+  return is_accepted;
+}
+
 [[gnu::noinline]] bool write_accepted(Process& process, const Call& call, ring::TypeId type,
                                       unsigned channel, const settings::Plan* plan) noexcept {
   Draft draft{type, channel < process.channel_count ? channel : 0, call.parts, {}, call.time};
@@ -274,16 +412,13 @@ std::span<const Part> filtered_parts(const Call& call) noexcept {
     process.header().has_callers_times.store(1);
   }
   const Deeper deeper;
-  if (this_thread.depth > kMaxDepth) [[unlikely]] {
+  if (this_thread().depth > kMaxDepth) [[unlikely]] {
     write_loss(process, draft.channel, ring::Cause::too_deep);
     return true;
   }
-  if (this_thread.scoped_count != 0 ||
-      (plan != nullptr && (plan->contexts | plan->filter_reads_contexts) != 0)) {
-    return write_with_contexts(process, draft, call, plan);
-  }
-  write_draft(process, draft, call);
-  return true;
+  if (process.profile().on.load(std::memory_order_relaxed) != 0)
+    return write_profiled(process, draft, call, plan);
+  return write_planned(process, draft, call, plan);
 }
 
 [[gnu::always_inline]] inline bool write_call(const Call& call) noexcept {
@@ -310,9 +445,52 @@ std::span<const Part> filtered_parts(const Call& call) noexcept {
   return write_accepted(*process, call, site.type(), plan.channel, &plan);
 }
 
+[[gnu::noinline]] int write_from_site(Site& site, const Part* parts, std::size_t count,
+                                      const void* caller) noexcept {
+  if (lookback_detail_has_thread() == 0 && write_for_plugin(site, {parts, count})) return 1;
+  return write_call({site, {parts, count}, caller}) ? 1 : 0;
+}
+
+// What write_call() would find, in the usual case. It makes no call, and so saves few registers.
+[[gnu::always_inline]] inline bool is_filtered_out(const Site& site,
+                                                   std::span<const Part> parts) noexcept {
+  Process* const process = the_process.load(std::memory_order_acquire);
+  if (process == nullptr ||
+      process->stage.load(std::memory_order_acquire) != Process::Stage::announced)
+    return false;
+  const std::uint32_t* const word = __atomic_load_n(&site.word, __ATOMIC_ACQUIRE);
+  if (type_id_of(*process, word) >= ring::kMaxTypes) return false;
+  const settings::Switch state{__atomic_load_n(word, __ATOMIC_ACQUIRE)};
+  if (state.is_plain() || !state.is_on()) return false;
+  const ring::Entry* const entry = process->catalog().near_at(state.plan());
+  return entry != nullptr && FilterInput::is_plainly_rejected(
+                                 *reinterpret_cast<const settings::Plan*>(entry->body()), parts);
+}
+
+[[gnu::noinline, gnu::flatten]] int write_unless_filtered(Site& site, const Part* parts,
+                                                          std::size_t count,
+                                                          const void* caller) noexcept {
+  return is_filtered_out(site, {parts, count}) ? 0 : write_from_site(site, parts, count, caller);
+}
+
+template <bool kIsBegin>
+[[gnu::noinline]] int write_edge(Site& site, const Part* parts, std::size_t count,
+                                 const void* caller) noexcept {
+  if (write_scope_edge<kIsBegin>(site, {parts, count})) return 1;
+  return write_unless_filtered(site, parts, count, caller);
+}
+
 }  // namespace
 
 bool write(const Call& call) noexcept { return write_call(call); }
+
+void write_own_record(Process& process, Draft draft) noexcept {
+  const Deeper deeper;
+  draft.is_own = true;
+  draft.measure();
+  if (this_thread().depth <= kMaxDepth && fits(process.rings[draft.channel], draft))
+    place_slowly(process, draft, nullptr);
+}
 
 void count_loss(ring::Cause cause) noexcept {
   [[maybe_unused]] const ring::Uninstrumented unwatched;
@@ -323,8 +501,13 @@ void count_loss(ring::Cause cause) noexcept {
 
 [[gnu::noinline]] int lookback_v1_write(lookback_v1_site* site, const lookback_v1_part* parts,
                                         size_t count, const void* caller) noexcept {
+  using namespace lookback::runtime;
   if (caller == nullptr) caller = __builtin_return_address(0);
-  return lookback::runtime::write_call({*site, {parts, count}, caller}) ? 1 : 0;
+  if (site->kind == LOOKBACK_DETAIL_SPAN_BEGIN)
+    return write_edge<true>(*site, parts, count, caller);
+  if (site->kind == LOOKBACK_DETAIL_SPAN_END && count == 1)
+    return write_edge<false>(*site, parts, count, caller);
+  return write_unless_filtered(*site, parts, count, caller);
 }
 
 int lookback_v1_write_some(lookback_v1_site* site, const lookback_v1_part* parts,

@@ -27,6 +27,9 @@ struct Call {
 // Returns false if the site is off or its filter says no. A counted loss is true.
 bool write(const Call& call) noexcept;
 
+// A record of the library's own, which has no switch, filter or context.
+void write_own_record(Process& process, Draft draft) noexcept;
+
 // One record of this thread, in the default channel.
 void count_loss(ring::Cause cause) noexcept;
 

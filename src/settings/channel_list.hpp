@@ -1,4 +1,9 @@
-// Channels as text: "audit: events=audit.*,login size=64k mode=discard; default: lanes=cpu".
+// Parses a list of channels, such as "audit: events=audit.*,login size=64k; default: lanes=cpu".
+//
+// The list gives two things: each channel's shape, from which the buffer is laid out, and rules
+// that route sites to channels and add contexts. The recording library parses it during set-up,
+// inside a call site, so nothing here allocates or throws. A wrong item is reported and skipped, so
+// that the rest of the list still applies.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +20,7 @@ namespace lookback::settings {
 
 inline constexpr std::string_view kDefaultChannel = "default";
 
-// Reads well as "'ITEM' CAUSE".
+// The cause is worded to follow the quoted item in a message.
 using Problem = filter::ListProblem;
 
 // The position of `word` among `choices`, in any letter case.
@@ -34,7 +39,7 @@ inline std::optional<ring::Mode> parse_mode(std::string_view word) noexcept {
   return index ? std::optional(static_cast<ring::Mode>(*index)) : std::nullopt;
 }
 
-// All zero bytes are the default channel alone.
+// A zero-filled ChannelList is valid, and holds only the default channel.
 class ChannelList {
  public:
   [[nodiscard]] std::span<const ring::ChannelShape> shapes() const noexcept {
@@ -49,7 +54,7 @@ class ChannelList {
     return std::nullopt;
   }
 
-  // Nothing if the name is unfit or there are too many.
+  // Returns nothing if the name is not valid, or if there is no room for another channel.
   std::optional<std::uint8_t> find_or_add(std::string_view name) noexcept {
     if (const auto index = find(name)) return index;
     std::string_view rest = name;
@@ -62,6 +67,21 @@ class ChannelList {
     }
     ring::set_text(shapes_[++others_].name, name);
     return static_cast<std::uint8_t>(others_);
+  }
+
+  // Gives the evidence of the profile library a channel, so that it and the program's records never
+  // push each other out. It has one shared lane, which ties up no sub-buffer for a thread. If all
+  // channels are taken, the evidence shares the default one.
+  void add_evidence_channel() noexcept {
+    constexpr std::uint64_t kLeastSize = 256 * ring::kKiB;
+    constexpr std::uint64_t kMostSize = 64 * ring::kMiB;
+    const std::uint64_t main_size = shapes_[0].size != 0 ? shapes_[0].size : ring::kDefaultSize;
+    const std::uint8_t index = find_or_add(ring::kEvidenceChannel).value_or(0);
+    ring::ChannelShape& shape = shapes_[index];
+    shape.is_for_evidence = true;
+    if (index == 0) return;
+    shape.lane_policy = ring::LanePolicy::global;
+    if (shape.size == 0) shape.size = std::clamp(main_size / 2, kLeastSize, kMostSize);
   }
 
   ring::ChannelShape& operator[](std::uint8_t index) noexcept { return shapes_[index]; }

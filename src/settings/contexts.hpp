@@ -10,7 +10,8 @@
 
 namespace lookback::settings {
 
-// Bit numbers in a ContextSet; they are stored. The application's own contexts start at 16.
+// These are bit numbers in a ContextSet. Buffers store them, so they must not change. The
+// application's own contexts start at 16.
 enum class Context : std::uint8_t {
   cpu,
   thread,
@@ -18,7 +19,7 @@ enum class Context : std::uint8_t {
   caller,
   stack,
   cpu_time,
-  // Under the names that LTTng gives them.
+  // The rest have the names that LTTng gives them.
   vpid,
   vtid,
   procname,

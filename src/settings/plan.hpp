@@ -1,4 +1,9 @@
-// What a site does when it has contexts or a filter. A plan is a catalog entry and never changes:
+// A plan tells a call site what to do when it has contexts or a filter, which don't fit its
+// one-word switch.
+//
+// A filter refers to fields by name, and looking names up for every record would be slow. So a plan
+// binds each name once, for one event type, to the position of its value. A plan is a catalog entry
+// and never changes, so a site can run it without a lock while the command changes the rules:
 //
 //   Plan | Binding x names | filter bytecode
 #pragma once
@@ -53,7 +58,8 @@ std::optional<ring::FieldView> find_field(ring::List fields, std::string_view pa
       skipped(field);
       continue;
     }
-    // A path that no key has makes the search count all the members.
+    // If the path doesn't lead into this structure, search it for a path that no key can have. That
+    // calls `skipped` for all its members.
     const std::string_view within =
         filter::path_within(path, field.key).value_or(std::string_view("\0", 1));
     if (auto found = find_field(field.children, within, skipped, start)) return found;
@@ -80,12 +86,14 @@ inline Binding binding_of(const filter::Name& name, const ring::TypeView& type,
   return {name.scope == filter::Scope::field ? Source::missing : Source::context, 0, 0, 0};
 }
 
-// Null if the catalog is full.
+// Finds or adds the plan that carries out `decision` for one type. Returns null if the catalog is
+// full.
 [[gnu::noinline]] inline ring::Entry* intern_plan(const ring::Catalog& catalog,
                                                   const Decision& decision,
                                                   const ring::TypeView& type,
                                                   const std::byte* entry_body) noexcept {
-  // The command may overwrite the rules meanwhile, and what was verified must not change.
+  // The bytecode is copied before it is verified, because the command may overwrite the rules
+  // meanwhile.
   std::byte copy[filter::kMaxProgramSize];
   const ring::Bytes code(copy, std::min(decision.program.size(), sizeof copy));
   std::copy_n(decision.program.begin(), code.size(), copy);
@@ -101,7 +109,8 @@ inline Binding binding_of(const filter::Name& name, const ring::TypeView& type,
       if (bindings[index].source == Binding::Source::context) plan.filter_reads_contexts = 1;
     }
   }
-  // A filter about the fields of a span's begin says nothing about its end.
+  // A name that the end of a span lacks may be a field of its begin. Such a filter can't judge the
+  // end, so the end is recorded unfiltered.
   if (type.kind == LOOKBACK_KIND_END && plan.filter_reads_contexts != 0) {
     plan = {decision.contexts, decision.channel, 0, 0, 0};
   }

@@ -1,4 +1,9 @@
-// The rules that decide each site's switch. They are stored in the buffer, oldest first:
+// The rules that decide whether each call site is on, and with which channel, contexts and filter.
+//
+// A setting must also apply to sites that are loaded later, so the buffer stores the requests and
+// not only their results. decide() replays them for one site. It applies the routes first, because
+// other rules may be limited to one channel, and then the rest in order, so that a later rule
+// overrides an earlier one. The rules are stored oldest first, each as:
 //
 //   u8 Action | u8 channel | u32 contexts | globs | filter bytecode      (both with a u32 size)
 #pragma once
@@ -15,7 +20,7 @@
 namespace lookback::settings {
 
 enum class Action : std::uint8_t {
-  toggle,   // on or off as the globs say; what it switches on gets this filter, or none
+  toggle,   // sites go on or off as the globs say; those that go on get this filter, or none
   filter,   // the sites that the globs select get this filter
   route,    // ... write to `channel`
   context,  // ... get these contexts too
@@ -28,7 +33,7 @@ inline constexpr std::uint8_t kAnyChannel = 0xFF;
 struct Rule {
   Action action = Action::toggle;
   std::string_view globs = "*";
-  std::uint8_t channel = kAnyChannel;  // unless it routes, the rule is only for sites there
+  std::uint8_t channel = kAnyChannel;  // a route's target; other rules apply only to sites there
   ContextSet contexts = 0;
   ring::Bytes program{};
 };

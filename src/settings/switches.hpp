@@ -1,5 +1,11 @@
-// Keeps each type's switch in line with the rules. The process does this for new types and the
-// command for changed rules, so a change holds in a stopped process and for sites loaded later.
+// Keeps each event type's switch, the one word that its call sites read, in line with the rules.
+//
+// The process computes the switch of a new type, and the command recomputes all switches when it
+// changes the rules. So a change takes effect even in a stopped process, and also applies to sites
+// that are loaded later. The two share no lock, since either may be stopped at any point. Instead,
+// the command writes new rules into the half of the rules area that is not current, and then makes
+// that half current. Whoever computes a switch checks `settings_version` before and after, and
+// starts again if it has changed.
 #pragma once
 
 #include <algorithm>
@@ -14,12 +20,13 @@
 
 namespace lookback::settings {
 
-// See <lookback/detail/contract.h>. With cursor 0, the other bits are a plan's offset divided by 8.
+// A switch word, laid out as <lookback/detail/contract.h> says. If the cursor bits are 0, the other
+// bits are a plan's offset divided by 8.
 struct Switch {
   static constexpr std::uint32_t kLargestInlineLimit = 0xFFF;
 
   static constexpr Switch off() noexcept { return {LOOKBACK_DETAIL_OFF}; }
-  // On, but the catalog has no room for it: each record is a counted loss.
+  // The site is on, but the catalog has no room for its plan, so each record is counted as lost.
   static constexpr Switch unplanned() noexcept { return {2}; }
   static constexpr Switch plain(ring::TypeId type, unsigned channel,
                                 std::uint32_t max_field) noexcept {
@@ -51,21 +58,23 @@ inline std::byte* rules_half(ring::Header& header, std::uint32_t version) noexce
          version % 2 * ring::kRulesSize;
 }
 
-// The command may change them meanwhile: check settings_version afterwards.
+// The command may change the rules while they are being read, so check settings_version afterwards.
 inline ring::Bytes current_rules(ring::Header& header) noexcept {
   const std::uint32_t version = header.rules_version.load();
   return {rules_half(header, version),
           std::min<std::size_t>(header.rules_size[version % 2].load(), ring::kRulesSize)};
 }
 
-// One caller at a time. Returns false if there is no memory. Call refresh_switches() afterwards.
+// Replaces the rules. Only one caller may do so at a time, and it must call refresh_switches()
+// afterwards. Returns false if there is no memory.
 [[nodiscard]] inline bool set_rules(ring::Header& header, ring::Bytes rules,
                                     ring::Bytes more = {}) noexcept {
   const std::uint32_t version = header.rules_version.load() + 1;
   std::byte* const half = rules_half(header, version);
   const std::size_t size = rules.size() + more.size();
   if (size > ring::kRulesSize || (size != 0 && !ring::back(half, size))) return false;
-  // Tells whoever still reads that half, even if the last caller died before it refreshed.
+  // This makes anyone who is still reading that half start again, even if the previous caller died
+  // before it refreshed the switches.
   header.settings_version.fetch_add(1);
   std::copy(more.begin(), more.end(), std::copy(rules.begin(), rules.end(), half));
   LOOKBACK_TEST_POINT("rules.written");
@@ -95,21 +104,31 @@ inline Decision decide(const ring::Catalog& catalog, const ring::TypeView& type)
   return decision;
 }
 
+// Whether the library must see each record of a type, in order to follow spans and keep errors.
+// Lookback's own types, such as the calls of instrumented functions, have a file in angle brackets.
+inline bool is_followed(const ring::Profile& profile, const ring::TypeView& type) noexcept {
+  if (!profile.follows_spans() || type.file.starts_with('<')) return false;
+  return ring::lead_size(type.kind) != 0 ||
+         (type.level >= Level::error && profile.is_on(ring::Part::outliers));
+}
+
 inline Switch switch_for(const ring::Catalog& catalog, const ring::Entry& entry) noexcept {
   const auto type = ring::parse_type(catalog.body_of(entry));
   if (!type || type->kind == LOOKBACK_DETAIL_CONTEXT) return Switch::off();
   const Decision decision = decide(catalog, *type);
   const ring::Channel& channel = catalog.header().channels[decision.channel];
   if (!decision.on || channel.wanted.load() == 0) return Switch::off();
-  if (decision.contexts == 0 && decision.program.empty()) {
+  if (decision.contexts == 0 && decision.program.empty() &&
+      !is_followed(catalog.header().profile, *type)) {
     return Switch::plain(entry.type, decision.channel, channel.max_field.load());
   }
   const ring::Entry* plan = intern_plan(catalog, decision, *type, entry.body());
   return plan != nullptr ? Switch::planned(catalog.offset_of(*plan)) : Switch::unplanned();
 }
 
-// Sets a type's switch. Of those who race, the last to store has seen the latest settings: one who
-// is overtaken while deciding fails the exchange or sees the new version, and goes round again.
+// Sets a type's switch. If several callers race, the last to store has seen the latest settings: a
+// caller that is overtaken while it decides either fails the exchange or sees the new version, and
+// tries again.
 inline void refresh_switch(const ring::Catalog& catalog, const ring::Entry& entry) noexcept {
   const ring::Word32& version = catalog.header().settings_version;
   if (static_cast<std::uint32_t>(entry.type) >= ring::kMaxTypes) return;
@@ -126,7 +145,7 @@ inline void refresh_switch(const ring::Catalog& catalog, const ring::Entry& entr
   }
 }
 
-// After a change of rules, contexts, a channel's size or its field limit.
+// Call this after any change to the rules, the contexts, a channel's size or its field limit.
 inline void refresh_switches(const ring::Catalog& catalog) noexcept {
   catalog.header().settings_version.fetch_add(1);
   for (std::uint32_t id = 0; id < catalog.type_count(); ++id) {

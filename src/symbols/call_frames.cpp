@@ -2,15 +2,13 @@
 
 #include <dwarf.h>
 
+#include <algorithm>
 #include <cstdlib>
 
-#include "model/bytes.hpp"
+#include "base/bytes.hpp"
 
 namespace lookback::symbols {
 namespace {
-
-// Above these bits, aarch64 signs return addresses.
-constexpr std::uint64_t kAddressMask = (std::uint64_t{1} << 48) - 1;
 
 std::optional<std::uint64_t> combine(std::uint8_t operation, std::uint64_t a, std::uint64_t b) {
   switch (operation) {
@@ -31,7 +29,8 @@ std::optional<std::uint64_t> combine(std::uint8_t operation, std::uint64_t a, st
   }
 }
 
-// The operations that compilers, linkers and libc put in unwind tables. Any other ends the stack.
+// Evaluates the DWARF operations that compilers, linkers and libc put in unwind tables. Any other
+// operation fails, which ends the stack there.
 class Evaluator {
  public:
   Evaluator(const StackCopy& stack, const Registers& registers, std::uint64_t frame_address)
@@ -93,7 +92,7 @@ class Evaluator {
 std::optional<std::uint64_t> StackCopy::word_at(std::uint64_t address) const {
   const std::uint64_t at = address - start;
   if (at >= bytes.size() || bytes.size() - at < sizeof(std::uint64_t)) return std::nullopt;
-  return model::load<std::uint64_t>(bytes.data() + at);
+  return base::load<std::uint64_t>(bytes.data() + at);
 }
 
 CallFrames::CallFrames(const ElfFile& file, Dwarf* debug)
@@ -115,7 +114,8 @@ CallFrames::Rule CallFrames::rule_of(Dwarf_Frame* frame) {
       return {};
     }
     if (count != 0) rule.saved.emplace_back(number, Expression(ops, ops + count));
-    // libdw tells "undefined" from "unchanged" by a pointer to no operations.
+    // The outermost frame has an undefined return address. libdw reports that as no operations with
+    // a non-null pointer, and an unchanged register with a null one.
     if (number == rule.return_register) rule.is_outermost = count == 0 && ops != nullptr;
   }
   return rule;
@@ -158,18 +158,30 @@ Step CallFrames::step(std::uint64_t address, const StackCopy& stack, Registers& 
   return rule.is_signal ? Step::interrupted : Step::caller;
 }
 
-Step step_by_frame_pointer(const StackCopy& stack, Registers& registers) {
-  constexpr std::uint64_t kWord = sizeof(std::uint64_t);
-  const std::uint64_t frame = registers.values[Registers::kFramePointer];
-  const auto outer = stack.word_at(frame);
-  const auto return_address = stack.word_at(frame + kWord);
-  if (frame < registers.values[Registers::kStackPointer] || !outer || !return_address) {
-    return Step::failed;
-  }
-  registers.values[Registers::kFramePointer] = *outer;
-  registers.values[Registers::kStackPointer] = frame + 2 * kWord;
-  registers.pc = *return_address & kAddressMask;
-  return Step::caller;
+std::optional<FrameAddress> CallFrames::frame_address_at(std::uint64_t address) {
+  const Expression& rule = rule_at(address).frame_address;
+  if (rule.size() != 1 || rule.front().atom != DW_OP_bregx) return std::nullopt;
+  return FrameAddress{rule.front().number, static_cast<std::int64_t>(rule.front().number2)};
+}
+
+bool CallFrames::keeps_frame_pointer_at(std::uint64_t address) {
+  const Rule& rule = rule_at(address);
+  const auto saved = std::ranges::find(rule.saved, Registers::kFramePointer,
+                                       &std::pair<std::size_t, Expression>::first);
+  if (rule.is_signal || rule.is_outermost || saved == rule.saved.end()) return false;
+#if defined(__aarch64__)
+  // The calling convention has x29 saved only as part of a frame record.
+  return true;
+#else
+  const auto is_above_it = [](const Dwarf_Op& op, std::uint64_t bytes) {
+    return (op.atom == DW_OP_bregx && op.number == Registers::kFramePointer &&
+            op.number2 == bytes) ||
+           (op.atom == DW_OP_breg6 && op.number == bytes);
+  };
+  // The second form is that of a function which realigns its stack.
+  return (rule.frame_address.size() == 1 && is_above_it(rule.frame_address.front(), 16)) ||
+         is_above_it(saved->second.back(), 0);
+#endif
 }
 
 }  // namespace lookback::symbols

@@ -1,5 +1,11 @@
-// One step of unwinding, from a module's call frame information. libdw parses the tables; its
-// answer for each address is kept, because a profile asks about the same few again and again.
+// One step of unwinding: from a function's registers to its caller's, using the module's call frame
+// information in .eh_frame or .debug_frame.
+//
+// For each address, those tables give DWARF expressions that compute the frame's address and say
+// where the caller's registers were saved. libdw parses the tables, and this code evaluates the
+// expressions against a copy of the stack. The step fails if it needs memory beyond the copy. The
+// rule for each address is cached, because a profile asks about the same few addresses again and
+// again.
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -8,6 +14,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -17,7 +24,10 @@
 
 namespace lookback::symbols {
 
-// By their DWARF numbers.
+// Above these bits, aarch64 signs return addresses.
+inline constexpr std::uint64_t kAddressMask = (std::uint64_t{1} << 48) - 1;
+
+// A thread's registers, indexed by their DWARF numbers.
 struct Registers {
 #if defined(__aarch64__)
   static constexpr std::size_t kCount = 32;
@@ -37,6 +47,9 @@ struct Registers {
 struct StackCopy {
   std::uint64_t start = 0;
   ByteView bytes{};
+  // What the kernel found by following the frame pointer from those registers, innermost first. It
+  // reaches beyond `bytes`, and is nonsense wherever the code keeps no frame pointer.
+  std::span<const std::uint64_t> return_addresses{};
 
   [[nodiscard]] std::optional<std::uint64_t> word_at(std::uint64_t address) const;
 };
@@ -48,14 +61,26 @@ enum class Step : std::uint8_t {
   failed,
 };
 
+// The stack pointer from before the call is a register plus an offset.
+struct FrameAddress {
+  std::size_t base;
+  std::int64_t offset;
+
+  bool operator==(const FrameAddress&) const = default;
+};
+
 class CallFrames {
  public:
-  // Both must outlive it. `debug`, for .debug_frame, may be null.
+  // `file` and `debug` must outlive this object. `debug` supplies .debug_frame, and may be null.
   CallFrames(const ElfFile& file, Dwarf* debug);
 
   // Turns the registers at `address`, as the module was linked, into those of the caller.
   Step step(std::uint64_t address, const StackCopy& stack, Registers& registers);
   bool covers(std::uint64_t address) { return !rule_at(address).frame_address.empty(); }
+  // Whether the frame pointer at `address` points at the caller's, with the return address above.
+  bool keeps_frame_pointer_at(std::uint64_t address);
+  // Nothing where the tables have no rule, or a more involved one.
+  std::optional<FrameAddress> frame_address_at(std::uint64_t address);
 
  private:
   using Expression = std::vector<Dwarf_Op>;
@@ -74,8 +99,5 @@ class CallFrames {
   Dwarf_CFI* debug_frame_;
   std::unordered_map<std::uint64_t, Rule> rules_;
 };
-
-// For generated code, which has no tables but by convention keeps a frame pointer.
-Step step_by_frame_pointer(const StackCopy& stack, Registers& registers);
 
 }  // namespace lookback::symbols

@@ -43,7 +43,8 @@ const char* linkage_name(Dwarf_Die die) {
   return dwarf_formstring(dwarf_attr_integrate(&die, DW_AT_MIPS_linkage_name, &attribute));
 }
 
-// An inlined call refers to a definition, and that to the declaration, which stands in the scope.
+// Finds the declaration, which is the entry that lies inside the function's scope. An inlined call
+// refers to a definition, and the definition refers to the declaration.
 Dwarf_Die declaration_of(Dwarf_Die die) {
   for (int steps = 0; steps < kMaxDieDepth; ++steps) {
     Dwarf_Attribute attribute;
@@ -86,11 +87,26 @@ Place place_of_call(Dwarf_Die unit, Dwarf_Die inlined) {
 }
 
 // After -gsplit-dwarf, a unit has only its lines, and the rest is in a .dwo file with the same id.
-Dwarf_Die with_functions(Dwarf_Die unit) {
+// Returns nothing if that file can't be read.
+std::optional<Dwarf_Die> with_functions(Dwarf_Die unit) {
   std::uint8_t type = 0;
   Dwarf_Die split{};
   dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
-  return type == DW_UT_skeleton && split.addr != nullptr ? split : unit;
+  if (type != DW_UT_skeleton) return unit;
+  return split.addr != nullptr ? std::optional(split) : std::nullopt;
+}
+
+void visit_inlined(Dwarf_Die parent, int depth, const std::function<void(Dwarf_Die)>& visit) {
+  Dwarf_Die die;
+  if (depth > kMaxDieDepth || dwarf_child(&parent, &die) != 0) return;
+  do {
+    const int tag = dwarf_tag(&die);
+    if (tag == DW_TAG_inlined_subroutine) visit(die);
+    if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram ||
+        tag == DW_TAG_lexical_block || tag == DW_TAG_namespace) {
+      visit_inlined(die, depth + 1, visit);
+    }
+  } while (dwarf_siblingof(&die, &die) == 0);
 }
 
 }  // namespace
@@ -98,7 +114,8 @@ Dwarf_Die with_functions(Dwarf_Die unit) {
 DebugInfo::DebugInfo(const ElfFile& file)
     : dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr), dwarf_end) {
   if (!dwarf_) return;
-  // A file that dwz has split is found relative to the descriptor, which is soon closed.
+  // libdw finds a file that dwz has split off relative to our descriptor. That is closed soon, so
+  // the file is opened now.
   dwarf_getalt(dwarf());
   Dwarf_Die die;
   for (Dwarf_CU* unit = nullptr;
@@ -176,11 +193,42 @@ std::string DebugInfo::function_name(Dwarf_Die function) {
   return known_name(function);
 }
 
+std::optional<Dwarf_Die> DebugInfo::function_at(std::uint64_t address) {
+  const auto* const unit = units_.find(address);
+  const std::optional<Dwarf_Die> whole =
+      unit != nullptr ? with_functions(unit->value) : std::nullopt;
+  const auto* const function = whole ? functions_of(*whole).find(address) : nullptr;
+  return function != nullptr ? std::optional(function->value) : std::nullopt;
+}
+
+std::map<std::string, std::size_t> DebugInfo::count_inlined(
+    const std::function<bool(std::string_view name)>& is_wanted) {
+  std::map<std::string, std::size_t> counts;
+  std::unordered_map<const void*, std::size_t*> count_for;  // by declaration; null if not wanted
+  const auto count = [&](Dwarf_Die call) {
+    const auto [known, is_new] = count_for.try_emplace(declaration_of(call).addr);
+    if (is_new) {
+      const char* const symbol = linkage_name(call);
+      if (is_wanted(symbol != nullptr ? symbol : function_name(call)))
+        known->second = &counts[function_name(call)];
+    }
+    if (known->second != nullptr) ++*known->second;
+  };
+  Dwarf_Die die;
+  for (Dwarf_CU* unit = nullptr;
+       dwarf_ && dwarf_get_units(dwarf(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
+    if (const auto whole = with_functions(die)) visit_inlined(*whole, 0, count);
+  }
+  return counts;
+}
+
 std::vector<Place> DebugInfo::places_at(std::uint64_t address) {
   const auto* const unit = units_.find(address);
   if (unit == nullptr) return {};
   std::vector<Place> places{place_of_instruction(unit->value, address)};
-  const auto* const function = functions_of(with_functions(unit->value)).find(address);
+  const std::optional<Dwarf_Die> whole = with_functions(unit->value);
+  if (!whole) lacks_split_unit_ = true;
+  const auto* const function = whole ? functions_of(*whole).find(address) : nullptr;
   if (function == nullptr) return places;
 
   std::vector<Dwarf_Die> inlined;  // outermost first

@@ -10,8 +10,9 @@
 #include <vector>
 
 #include <lookback/record.hpp>
+#include <optional>
 
-#include "os/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace lookback::symbols {
 
@@ -20,7 +21,9 @@ struct ElfSymbol {
   const char* name;  // lasts as long as its file
 };
 
-// An ELF file that is read and never mapped, so that overwriting it raises no SIGBUS here.
+// An ELF file, opened through libelf. A rebuild may overwrite the file at any time, which would
+// raise SIGBUS if it were mapped, so it is read instead. Call finish_reading() to learn whether it
+// changed while it was being read.
 class ElfFile {
  public:
   // Null unless `path` is a regular ELF file that can be read.
@@ -29,24 +32,40 @@ class ElfFile {
   static std::unique_ptr<ElfFile> open_vdso();
 
   [[nodiscard]] Elf* elf() const { return elf_.get(); }
+  [[nodiscard]] int descriptor() const { return fd_.get(); }
   [[nodiscard]] const struct stat& status() const { return status_; }
-  // In hexadecimal; empty if it has none.
+  // Returns the build id in hexadecimal, or an empty string if the file has none.
   [[nodiscard]] std::string build_id() const;
-  // Null if it has none of that name.
+  // The loader's path. Empty for a program that is linked statically.
+  [[nodiscard]] std::string interpreter() const;
+  // Returns null if the file has no section of that name.
   [[nodiscard]] Elf_Scn* section(std::string_view name) const;
-  // All that have a name, in both tables, and the undefined ones too.
+  // Whether the address is in a procedure linkage table.
+  [[nodiscard]] bool is_in_stubs(std::uint64_t address) const;
+  // Returns every named symbol in the static and the dynamic table, including undefined ones.
   [[nodiscard]] std::vector<ElfSymbol> named_symbols() const;
 
-  // Its separate debug file, on this machine. One with another build id is passed over.
-  [[nodiscard]] std::unique_ptr<ElfFile> open_debug_file(const std::string& own_path) const;
+  // Where in the file that address is loaded from, if it is in a segment with these PF_ flags.
+  [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address,
+                                                       std::uint32_t flags = 0) const;
+  // Returns up to `size` bytes of what is loaded at that address. It needs the descriptor.
+  [[nodiscard]] std::vector<std::byte> bytes_at(std::uint64_t address, std::size_t size) const;
 
-  // Gives up the descriptor; what was read stays. False if the file was rewritten meanwhile.
+  // Makes compressed sections readable by libdw. If one stays packed, it returns the end of the
+  // sentence "They are compressed with ...", and otherwise an empty string.
+  std::string unpack_sections();
+
+  // Closes the descriptor, and keeps what was read. Returns false if the file was rewritten
+  // meanwhile.
   bool finish_reading();
 
  private:
-  os::Descriptor fd_;
+  bool unpack_zstd(Elf_Scn* section, std::size_t size);
+
+  base::Descriptor fd_;
   struct stat status_ {};
   std::vector<char> image_;
+  std::vector<std::unique_ptr<void, void (*)(void*)>> unpacked_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
 };
 

@@ -4,18 +4,19 @@
 
 #include <lookback/detail/modules.hpp>
 
-#include "model/bytes.hpp"
+#include "base/bytes.hpp"
+#include "symbols/names.hpp"
 
 namespace lookback::symbols {
 
 LoadedModules::LoadedModules(Modules& modules, ByteView list, std::uint32_t pid, Time loaded) {
   using detail::modules::Head;
   while (list.size() >= sizeof(Head)) {
-    const auto head = model::load<Head>(list.data());
+    const auto head = base::load<Head>(list.data());
     list = list.subspan(sizeof head);
     if (std::size_t{head.build_id_size} + head.path_size > list.size()) return;
     const FileIdentity file{
-        .path = std::string(model::text_of(list.subspan(head.build_id_size, head.path_size))),
+        .path = std::string(base::text_of(list.subspan(head.build_id_size, head.path_size))),
         .build_id = hex_of(list.first(head.build_id_size)),
         .pid = pid,
         .mapped = loaded};
@@ -47,6 +48,13 @@ bool LoadedModules::append_frames(std::span<const std::uint64_t> addresses,
   return true;
 }
 
+std::string_view LoadedModules::caller_at(std::uint64_t address) const {
+  for (const Frame* frame : frames_at(address)) {
+    if (!is_library_wrapper(frame->function)) return frame->function;
+  }
+  return {};
+}
+
 std::string LoadedModules::variable_at(std::uint64_t address) const {
   const Loaded* const loaded = module_at(address);
   const SymbolTable* const table = loaded != nullptr ? loaded->module->symbols() : nullptr;
@@ -56,7 +64,7 @@ std::string LoadedModules::variable_at(std::uint64_t address) const {
 std::vector<std::uint64_t> addresses_in(ByteView bytes) {
   std::vector<std::uint64_t> addresses(bytes.size() / sizeof(std::uint64_t));
   for (std::size_t at = 0; at < addresses.size(); ++at) {
-    addresses[at] = model::load<std::uint64_t>(&bytes[at * sizeof(std::uint64_t)]);
+    addresses[at] = base::load<std::uint64_t>(&bytes[at * sizeof(std::uint64_t)]);
   }
   return addresses;
 }

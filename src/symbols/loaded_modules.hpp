@@ -1,4 +1,8 @@
-// Names addresses from a list of modules that a process wrote itself.
+// Names addresses from a list of modules that the process wrote itself.
+//
+// A record that holds addresses also says which modules they were in. So the addresses can be named
+// without the kernel's record of the mappings, even after a library was unloaded or the process
+// died.
 #pragma once
 
 #include <chrono>
@@ -17,12 +21,16 @@ class LoadedModules {
   // without a build id is named only from a file that has not changed since `loaded`.
   LoadedModules(Modules& modules, ByteView list, std::uint32_t pid, Time loaded);
 
-  // Empty outside every module.
+  // Returns no frames for an address outside every module.
   [[nodiscard]] std::span<const Frame* const> frames_at(std::uint64_t address) const;
-  // Of addresses inside instructions, innermost first. False if it met one outside every module.
+  // Appends the frames of `addresses`, innermost first. Each address must lie inside its
+  // instruction, which a return address does not. Stops and returns false at one that is outside
+  // every module.
   bool append_frames(std::span<const std::uint64_t> addresses,
                      std::vector<const Frame*>& frames) const;
-  // Empty where no symbol covers it.
+  // The program's own function, rather than the std::lock_guard that is inlined into it.
+  [[nodiscard]] std::string_view caller_at(std::uint64_t address) const;
+  // Returns an empty string if no symbol covers the address.
   [[nodiscard]] std::string variable_at(std::uint64_t address) const;
 
  private:

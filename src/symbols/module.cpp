@@ -4,13 +4,15 @@
 
 #include <fmt/format.h>
 
+#include "symbols/debug_files.hpp"
 #include "symbols/debug_info.hpp"
 #include "symbols/names.hpp"
 
 namespace lookback::symbols {
 namespace {
 
-// A long build maps more files than a process may keep open. Those beyond are opened at first use.
+// Recording a long build meets more files than a process may keep open. Files beyond this number
+// are opened at first use instead.
 constexpr std::size_t kMaxFilesHeldOpen = 400;
 
 std::chrono::nanoseconds change_time(const ElfFile& file) {
@@ -20,12 +22,14 @@ std::chrono::nanoseconds change_time(const ElfFile& file) {
 
 bool is_same_file(const ElfFile& file, const FileIdentity& identity) {
   if (!identity.build_id.empty()) return file.build_id() == identity.build_id;
-  // A file that is written anew often gets its old inode number again.
+  // The inode alone is not enough, because a file that is written anew often gets its old inode
+  // number again.
   return (identity.inode == 0 || file.status().st_ino == identity.inode) &&
          change_time(file) <= identity.mapped.time_since_epoch();
 }
 
-// Only those with code. Each is widened to its first page, where its mapping starts.
+// Returns the executable segments. Each is extended back to the start of its first page, where its
+// mapping starts.
 Ranges<std::uint64_t> segments_of(const ElfFile& file) {
   Ranges<std::uint64_t> segments;
   GElf_Phdr header;
@@ -38,6 +42,14 @@ Ranges<std::uint64_t> segments_of(const ElfFile& file) {
   return segments;
 }
 
+const ElfFile& unpacked(ElfFile& file, const std::string& path, Notes& notes) {
+  if (const std::string method = file.unpack_sections(); !method.empty()) {
+    notes.add(fmt::format("{} gives no files and lines: its debug sections are compressed with {}",
+                          path, method));
+  }
+  return file;
+}
+
 }  // namespace
 
 std::unique_ptr<ElfFile> open_same_file(const FileIdentity& identity) {
@@ -47,7 +59,7 @@ std::unique_ptr<ElfFile> open_same_file(const FileIdentity& identity) {
   for (const std::string& path : {identity.path, its_view + identity.path}) {
     if (auto file = ElfFile::open(path); file && is_same_file(*file, identity)) return file;
   }
-  // A running program keeps its own file, deleted or not.
+  // A running program's own file can be opened through /proc even after it was deleted.
   auto file = ElfFile::open(process + "exe");
   const bool is_same = file && (identity.build_id.empty() ? file->status().st_ino == identity.inode
                                                           : file->build_id() == identity.build_id);
@@ -55,12 +67,14 @@ std::unique_ptr<ElfFile> open_same_file(const FileIdentity& identity) {
 }
 
 struct Module::Contents {
-  Contents(std::unique_ptr<ElfFile> opened, const std::string& path)
+  Contents(std::unique_ptr<ElfFile> opened, const FileIdentity& identity, Notes& notes)
       : file(std::move(opened)),
-        debug_file(file->section(".debug_info") ? nullptr : file->open_debug_file(path)),
+        debug_file(file->section(".debug_info")
+                       ? nullptr
+                       : open_debug_file(*file, identity.path, identity.pid, notes)),
         segments(segments_of(*file)),
         symbols(*file, debug_file.get()),
-        debug_info(debug_file ? *debug_file : *file),
+        debug_info(unpacked(debug_file ? *debug_file : *file, identity.path, notes)),
         call_frames(*file, debug_info.dwarf()) {}
 
   std::unique_ptr<ElfFile> file;
@@ -71,20 +85,28 @@ struct Module::Contents {
   CallFrames call_frames;
 };
 
-Module::Module(FileIdentity identity, std::unique_ptr<ElfFile> file)
-    : identity_(std::move(identity)), file_(std::move(file)) {}
+Module::Module(FileIdentity identity, std::unique_ptr<ElfFile> file, Notes& notes)
+    : identity_(std::move(identity)), notes_(notes), file_(std::move(file)) {}
 
 Module::~Module() = default;
 
 Module::Contents* Module::contents() {
   if (std::exchange(is_read_, true)) return contents_.get();
   if (!file_) file_ = open_same_file(identity_);
-  if (!file_) return nullptr;
+  const auto note_loss = [&] {
+    notes_.add(fmt::format(
+        "{} was replaced or deleted, or can't be read, so its functions have no names", path()));
+  };
+  if (!file_) {
+    note_loss();
+    return nullptr;
+  }
   identity_.build_id = file_->build_id();
-  contents_ = std::make_unique<Contents>(std::move(file_), identity_.path);
+  contents_ = std::make_unique<Contents>(std::move(file_), identity_, notes_);
   if (!contents_->file->finish_reading() ||
       (contents_->debug_file && !contents_->debug_file->finish_reading())) {
     contents_.reset();
+    note_loss();
   }
   return contents_.get();
 }
@@ -108,10 +130,11 @@ std::vector<const Frame*> Module::look_up(std::uint64_t address) {
   if (places.empty()) places.emplace_back();
   std::uint64_t start = address;
   if (known != nullptr) {
-    // So that a function has the same name with and without DWARF.
+    // The symbol's name is preferred, so that a function has the same name with and without DWARF.
     std::string symbol = known->symbols.function_at(address);
     if (!symbol.empty()) places.back().function = std::move(symbol);
     if (known->call_frames.covers(address)) start = known->symbols.start_of_function(address);
+    note_what_is_missing(*known, places.back().function);
   }
 
   std::vector<const Frame*> frames;
@@ -128,6 +151,22 @@ std::vector<const Frame*> Module::look_up(std::uint64_t address) {
   return frames;
 }
 
+void Module::note_what_is_missing(Contents& known, const std::string& function) {
+  if (known.debug_info.lacks_split_unit()) {
+    notes_.add(
+        fmt::format("{} gives no inlined functions where its .dwo files are missing, compressed "
+                    "with zstd or packed into a .dwp file",
+                    path()));
+  }
+  if (function.empty() && known.file->section(".gnu_debugdata") != nullptr) {
+    notes_.add(fmt::format(
+        "{} keeps names in .gnu_debugdata, which is not read: install its debug package", path()));
+  }
+  if (stays_mangled(function)) {
+    notes_.add("Rust's names stay mangled, because this build of Lookback has no libiberty");
+  }
+}
+
 Step Module::step(std::uint64_t address, const StackCopy& stack, Registers& registers) {
   Contents* const known = contents();
   return known != nullptr ? known->call_frames.step(address, stack, registers) : Step::failed;
@@ -136,6 +175,21 @@ Step Module::step(std::uint64_t address, const StackCopy& stack, Registers& regi
 bool Module::lacks_tables_for(std::uint64_t address) {
   Contents* const known = contents();
   return known != nullptr && !known->call_frames.covers(address);
+}
+
+bool Module::keeps_frame_pointer_at(std::uint64_t address) {
+  Contents* const known = contents();
+  return known != nullptr && known->call_frames.keeps_frame_pointer_at(address);
+}
+
+// Few modules ever need their code read, so the file is opened again for it.
+ByteView Module::code_at(std::uint64_t address) {
+  constexpr std::size_t kSize = 32;
+  const auto [entry, is_new] = code_.try_emplace(address);
+  if (const auto file = is_new ? open_same_file(identity_) : nullptr) {
+    entry->second = file->bytes_at(address, kSize);
+  }
+  return entry->second;
 }
 
 const SymbolTable* Module::symbols() {
@@ -150,11 +204,14 @@ Module& Modules::find(const FileIdentity& identity) {
   }
   std::unique_ptr<ElfFile> file = open_same_file(identity);
   if (identity.build_id.empty() && file) {
-    key = {identity.path, "", file->status().st_ino, change_time(*file).count()};
+    const std::string build_id = file->build_id();
+    key = !build_id.empty()
+              ? Key{identity.path, build_id, 0, 0}
+              : Key{identity.path, "", file->status().st_ino, change_time(*file).count()};
   }
   if (modules_.size() > kMaxFilesHeldOpen) file.reset();
   std::unique_ptr<Module>& module = modules_[key];
-  if (!module) module = std::make_unique<Module>(identity, std::move(file));
+  if (!module) module = std::make_unique<Module>(identity, std::move(file), notes_);
   return *module;
 }
 

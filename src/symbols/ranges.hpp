@@ -21,7 +21,8 @@ class Ranges {
     if (start < end) entries_.push_back({start, end, std::move(value)});
   }
 
-  // Call it after the last add(). Of ranges with one start, find() gives the one added last.
+  // Call this after the last add(). If several ranges have the same start, find() returns the one
+  // that was added last.
   void sort() {
     std::stable_sort(entries_.begin(), entries_.end(),
                      [](const Entry& a, const Entry& b) { return a.start < b.start; });

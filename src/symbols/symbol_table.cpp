@@ -12,14 +12,14 @@
 
 #include <fmt/format.h>
 
-#include "model/bytes.hpp"
+#include "base/bytes.hpp"
 #include "symbols/names.hpp"
 
 namespace lookback::symbols {
 namespace {
 
-// Of the names for one address, the lowest is the one that callers write: malloc, not
-// __libc_malloc.
+// Ranks the symbols that share an address. The least obscure is the name that callers write:
+// malloc, not __libc_malloc.
 auto obscurity(const ElfSymbol& symbol) {
   return std::tuple(GELF_ST_BIND(symbol.entry.st_info) == STB_LOCAL, std::strspn(symbol.name, "_"),
                     std::strchr(symbol.name, '@') != nullptr, std::strlen(symbol.name));
@@ -81,7 +81,7 @@ void SymbolTable::read_stubs(const ElfFile& file) {
     const std::size_t jump = stub.find(kJumpThroughSlot);
     if (jump > kStubSize - kJumpSize) continue;
     const std::uint64_t start = of_stubs.sh_addr + at;
-    const auto distance = model::load<std::int32_t>(&stub[jump + kJumpThroughSlot.size()]);
+    const auto distance = base::load<std::int32_t>(&stub[jump + kJumpThroughSlot.size()]);
     if (const char* const name =
             slots[start + jump + kJumpSize + static_cast<std::uint64_t>(distance)]) {
       stubs_.add(start, start + kStubSize, name);
@@ -105,7 +105,7 @@ void SymbolTable::read_function_starts(const ElfFile& file) {
     return;
   }
   for (std::size_t at = kHeadSize; at + kPairSize <= data->d_size; at += kPairSize) {
-    const auto offset = model::load<std::int32_t>(static_cast<const std::byte*>(data->d_buf) + at);
+    const auto offset = base::load<std::int32_t>(static_cast<const std::byte*>(data->d_buf) + at);
     starts_.push_back(header.sh_addr + static_cast<std::uint64_t>(offset));
   }
   std::sort(starts_.begin(), starts_.end());
@@ -133,6 +133,12 @@ std::vector<Variable> SymbolTable::variables_named(std::string_view name) const 
     }
   }
   return found;
+}
+
+std::optional<std::uint64_t> SymbolTable::end_of_function(std::uint64_t start) const {
+  if (const auto* const found = functions_.find(start)) return found->end;
+  const auto after = std::upper_bound(starts_.begin(), starts_.end(), start);
+  return after != starts_.end() ? std::optional(*after) : std::nullopt;
 }
 
 std::uint64_t SymbolTable::start_of_function(std::uint64_t address) const {

@@ -147,11 +147,11 @@ TEST_F(Explain, WhatALossHidesIsUnknown) {
   EXPECT_EQ(column(span.at("spans"), "/path"), parse_json(R"([[], null, ["save"]])"));
 }
 
-TEST_F(Explain, FollowsACrossThreadSpanOnTheThreadThatEndedIt) {
+TEST_F(Explain, InfersThatTheThreadWhichEndsASpanInsideAnotherWorkedOnIt) {
   Script script;
   script.by_id(1ms, Kind::begin, "job", 7).on(44, "back").state(0ms, "running");
   save(script.span(0ms, 9ms, "flush").by_id(9ms, Kind::end, "job", 7));
-  EXPECT_THAT(verdict(), HasSubstr("the thread that ended it ran for 8.00ms inside flush"));
+  EXPECT_THAT(verdict(), HasSubstr("back (41/44) (inferred) ran for 8.00ms inside flush"));
 }
 
 TEST_F(Explain, AnotherSourceWithTheSameThreadsIsNoEvidence) {

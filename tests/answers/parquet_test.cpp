@@ -4,7 +4,7 @@
 
 #include "answers/readers.hpp"
 #include "ctf/reader.hpp"
-#include "export/parquet.hpp"
+#include "output/parquet.hpp"
 
 namespace lookback::testing {
 namespace {
@@ -87,9 +87,9 @@ TEST_F(Parquet, RowsBeyondWhatMayWaitGoIntoFurtherFiles) {
   for (int id = 0; id < 900; ++id) script.event(id * 1us, "hit", Payload().number("id", id));
   save(script);
   const auto source = ctf::open_trace(work_folder() / "trace");
-  const auto tables = exporting::parquet_tables(
+  const auto tables = output::parquet_tables(
       work_folder() / "out", {.sources = {{"trace", "web-1"}}, .waiting_bytes = 120'000});
-  while (const Record* record = source->next()) tables->write(*record);
+  while (const Record* record = source->next()) tables->write(*record, nullptr);
   tables->finish();
   const Records rows = read_tables(R"(
     SELECT count(*) AS total, count(DISTINCT integers['id']) AS ids FROM events;

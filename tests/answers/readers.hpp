@@ -95,7 +95,7 @@ print(json.dumps(list(csv.DictReader(open("out", encoding="utf-8", newline=""), 
   [[nodiscard]] bool has_duckdb() const {
     return run({"sh", "-c", "command -v duckdb"}).status == 0;
   }
-  static constexpr const char* kNoDuckDb = "duckdb is not on the PATH";
+  static constexpr const char* kNoDuckDb = "missing package: duckdb";
 
   // The rows that DuckDB gives for `sql`, over the documented views.
   [[nodiscard]] Records read_tables(const std::string& sql) const {

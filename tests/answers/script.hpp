@@ -11,7 +11,7 @@
 #include <lookback/detail/code.hpp>
 
 #include "ctf/writer.hpp"
-#include "model/profiling.hpp"
+#include "model/builtin.hpp"
 #include "model/samples.hpp"
 #include "support/end_to_end.hpp"
 
@@ -91,22 +91,25 @@ class Script {
   }
   Script& lock_wait(Duration from, std::optional<Duration> until, const std::string& lock,
                     std::uint32_t holder, const std::string& holder_function) {
-    EventType type{
-        .name = std::string(model::kLockName), .kind = Kind::end, .pairing = Pairing::thread};
-    samples::Sample end = samples::sample_of(type, Payload().number("result", 0));
-    type.kind = Kind::begin;
-    type.has_stack = true;
-    samples::Sample begin = samples::sample_of(type, lock_fields(lock)
-                                                         .text("wait", "mutex")
-                                                         .number("holder_tid", holder)
-                                                         .text("holder_function", holder_function));
-    begin.span = end.span = ++spans_;
-    add(from, begin, stack_of({"std::mutex::lock", "waiter"}));
-    return until ? add(*until, end) : *this;
+    return add_wait(from, until, model::kLockName,
+                    lock_fields(lock)
+                        .text("wait", "mutex")
+                        .number("holder_tid", holder)
+                        .text("holder_function", holder_function),
+                    {"std::mutex::lock", "waiter"});
   }
-  Script& unlock(Duration at, const std::string& lock) {
-    return event(at, std::string(model::kUnlockName), lock_fields(lock));
+  Script& poll_wait(Duration from, Duration until, const std::vector<std::string>& functions) {
+    return add_wait(from, until, model::kWaitName,
+                    Payload().text("call", "poll").text("wait", "poll"), functions);
   }
+  Script& unlock(Duration at, const std::string& lock,
+                 const std::vector<std::string>& functions = {}) {
+    return add(at,
+               samples::sample_of({.name = std::string(model::kUnlockName), .has_stack = true},
+                                  lock_fields(lock)),
+               stack_of(functions));
+  }
+  Script& exit(Duration at) { return add(at, by_kernel(model::kExitName, Kind::event, {})); }
 
   void write(const std::filesystem::path& folder,
              const std::optional<std::string>& host = {}) const {
@@ -125,10 +128,18 @@ class Script {
       }
       writer.write(record);
     }
+    for (const auto& [pid, fate] : fates_) writer.note_fate(pid, fate);
     writer.finish();
   }
 
+  Script& ended(std::uint32_t pid, const stream::Fate& fate) {
+    fates_[pid] = fate;
+    return *this;
+  }
+
  private:
+  stream::Fates fates_;
+
   struct Line {
     samples::Sample sample;
     const Stack* stack;
@@ -145,6 +156,17 @@ class Script {
     return Payload().pointer("lock", std::hash<std::string>{}(name)).text("lock_name", name);
   }
 
+  Script& add_wait(Duration from, std::optional<Duration> until, std::string_view name,
+                   const Payload& fields, const std::vector<std::string>& functions) {
+    EventType type{.name = std::string(name), .kind = Kind::end, .pairing = Pairing::thread};
+    samples::Sample end = samples::sample_of(type, Payload().number("result", 0));
+    type.kind = Kind::begin;
+    type.has_stack = true;
+    samples::Sample begin = samples::sample_of(type, fields);
+    begin.span = end.span = ++spans_;
+    add(from, begin, stack_of(functions));
+    return until ? add(*until, end) : *this;
+  }
   // `functions` has the innermost first.
   static const Stack* stack_of(const std::vector<std::string>& functions) {
     const Stack* stack = nullptr;

@@ -49,7 +49,7 @@ TEST_F(SeveralSources, ACallInOneIsNoCallerInAnother) {
 TEST_F(SeveralSources, EqualBranchesInTwoAreNoLoop) {
   const model::BranchFields fields = model::branch_fields(0x10, 0x20, BranchKind::call);
   const samples::Sample branch{.type = &model::branch_type(),
-                               .fields = std::string(model::text_of(fields))};
+                               .fields = std::string(base::text_of(fields))};
   for (const char* name : {"c", "d"}) {
     save(Script().add(1ms, branch, model::branch_stack({}, {})), name);
   }

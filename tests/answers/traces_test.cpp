@@ -1,6 +1,6 @@
 // Traces as they are found: empty, damaged, wrapped, in pieces, huge, or without their program.
 #include "answers/readers.hpp"
-#include "export/long_calls.hpp"
+#include "output/long_calls.hpp"
 
 namespace lookback::testing {
 namespace {
@@ -74,9 +74,9 @@ TEST(LongCalls, HoldsBackOnlySoMuchAndThenShowsBothEndsOfTheCall) {
     std::vector<Kind>& kinds_;
   };
   std::vector<Kind> passed;
-  exporting::LongCalls calls(1h, std::make_unique<Kinds>(passed));
+  output::LongCalls calls(1h, std::make_unique<Kinds>(passed));
   calls.write(call_edge(Kind::begin, "main").at(0).record());
-  const std::string text(exporting::LongCalls::kMostHeldBytes / 64, 'x');
+  const std::string text(output::LongCalls::kMostHeldBytes / 64, 'x');
   const samples::Sample event = samples::event("big", Payload().text("text", text)).at(1);
   for (int count = 0; count < 64; ++count) calls.write(event.record());
   ASSERT_FALSE(passed.empty());

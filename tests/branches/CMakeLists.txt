@@ -1,7 +1,7 @@
 lookback_add_test(branches
   SOURCES blocks_test.cpp calls_test.cpp handles_test.cpp reading_test.cpp stepping_test.cpp
     ${lookback_SOURCE_DIR}/src/runtime/short_name.cpp
-  LINKS lookback_test_support lookback_branches)
+  LINKS lookback_test_support lookback_sources lookback_reader_part)
 target_compile_definitions(branches_test PRIVATE
   BRANCHES_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}/programs"
   BRANCHES_SUBJECT="${CMAKE_CURRENT_SOURCE_DIR}/programs/subject.c"
@@ -32,6 +32,7 @@ traced_program(traced_throws throws.cpp LIBRARY lookback::lookback
 traced_program(traced_first plugin.c MODULE OPTIONS -O2 -finstrument-functions -DPLUGIN=first)
 traced_program(traced_other plugin.c MODULE OPTIONS -O2 -finstrument-functions -DPLUGIN=other)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  traced_program(traced_sequence sequence.c OPTIONS -O0)
   traced_program(traced_path path.c)
   target_link_options(traced_path PRIVATE -nostdlib -static)
 endif()

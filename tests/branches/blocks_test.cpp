@@ -60,13 +60,13 @@ TEST_F(Blocks, LastOnesOfADeadProcessNameTheGuiltyFunction) {
   }
 }
 
-TEST_F(Blocks, WrappedRingHasExactBooksAndUnderFiveBytesABlock) {
+TEST_F(Blocks, WrappedRingHasExactCountsAndUnderFiveBytesABlock) {
   const Arguments command{program("blocks"), "spin", "4000"};
   const std::size_t written =
       lines_of(lookback({"print", "--json", run_to_its_end(command)}).out).size();
   const Records records = print(run_to_its_end(command, {{"LOOKBACK_SIZE", "32k"}}));
   const Records kept = named(records, "lookback.branch");
-  EXPECT_EQ(Books(records).lost + kept.size(), written);
+  EXPECT_EQ(Totals(records).lost + kept.size(), written);
   EXPECT_EQ(kept.front()["from"]["address"], "0x0");
   // One of the eight sub-buffers is only partly filled.
   EXPECT_GT(kept.size(), 28 * 1024 / 5);

@@ -7,16 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "sources/branches/branch_stream.hpp"
 #include "support/end_to_end.hpp"
 
 #define SKIP_UNLESS_PRELOADABLE() \
   if (BRANCHES_SANITIZED) GTEST_SKIP() << "a sanitized library can't be preloaded"
 
-#if defined(__x86_64__)
-#define SKIP_UNLESS_STEPPABLE() (void)0
-#else
-#define SKIP_UNLESS_STEPPABLE() GTEST_SKIP() << "stepping works on x86-64 only"
-#endif
+#define SKIP_UNLESS_STEPPABLE() \
+  if (!sources::why_no_stepping().empty()) GTEST_SKIP() << sources::why_no_stepping()
 
 namespace lookback::testing {
 

@@ -1,13 +1,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <lookback/reader.hpp>
 #include <lookback/tracer.hpp>
 
+#include "base/bytes.hpp"
 #include "branches/fixture.hpp"
-#include "model/bytes.hpp"
-#include "tracers/hardware_branches.hpp"
-#include "tracers/perf_messages.hpp"
-#include "tracers/system.hpp"
+#include "sources/branches/branch_records.hpp"
+#include "sources/branches/hardware_branches.hpp"
+#include "sources/perf/perf_messages.hpp"
+#include "sources/perf/system.hpp"
 
 namespace lookback::testing {
 namespace {
@@ -23,7 +25,7 @@ class BranchHandles : public Traced {
  protected:
   void SetUp() override {
     SKIP_UNLESS_STEPPABLE();
-    if (tracers::kernel_setting("yama/ptrace_scope").value_or(0) > 0 && geteuid() != 0) {
+    if (sources::kernel_setting("yama/ptrace_scope").value_or(0) > 0 && geteuid() != 0) {
       GTEST_SKIP() << "Yama allows no attaching";
     }
   }
@@ -131,46 +133,79 @@ TEST_F(BranchHandles, ProcessCannotStepItself) {
 }
 
 // A sample as perf_event_open(2) lays it out, up to the period.
-model::ByteBuffer sample_bytes(std::uint64_t ip, std::uint64_t address) {
-  model::ByteBuffer bytes;
+base::ByteBuffer sample_bytes(std::uint64_t ip, std::uint64_t address) {
+  base::ByteBuffer bytes;
   bytes.put(perf_event_header{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, 0});
   for (const std::uint64_t word : {ip, 43UL << 32 | 41, 1000UL, address, 1UL}) bytes.put(word);
   return bytes;
 }
 
 TEST(HardwareBranches, StoreIsAskedForEachUserBranchAndDecoded) {
-  const perf_event_attr attributes = tracers::branch_attributes({.source = BranchSource::hardware});
+  const perf_event_attr attributes = sources::branch_attributes({.source = BranchSource::hardware});
   EXPECT_EQ(attributes.type, PERF_TYPE_HARDWARE);
   EXPECT_EQ(attributes.config, PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
   EXPECT_EQ(attributes.sample_period, 1U);
   EXPECT_TRUE(!attributes.freq && !attributes.precise_ip && attributes.exclude_kernel &&
               attributes.context_switch);
-  const auto message = tracers::decode_message(sample_bytes(0x10, 0x20).bytes(), attributes);
+  const auto message = sources::decode_message(sample_bytes(0x10, 0x20).bytes(), attributes);
   ASSERT_TRUE(message);
   EXPECT_EQ(message->tid, 43U);
-  EXPECT_THAT(std::get<tracers::PerfSample>(message->what).branches,
-              ElementsAre(tracers::PerfBranch{0x10, 0x20}));
+  EXPECT_THAT(std::get<sources::PerfSample>(message->what).branches,
+              ElementsAre(sources::PerfBranch{0x10, 0x20}));
 }
 
 TEST(HardwareBranches, LastBranchRecordsComeOldestFirstAndACutSampleIsRefused) {
   const perf_event_attr attributes =
-      tracers::branch_attributes({.source = BranchSource::sampled, .period = 5000});
+      sources::branch_attributes({.source = BranchSource::sampled, .period = 5000});
   EXPECT_EQ(attributes.config, PERF_COUNT_HW_CPU_CYCLES);
   EXPECT_EQ(attributes.sample_period, 5000U);
   EXPECT_EQ(attributes.branch_sample_type,
             PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_TYPE_SAVE);
-  model::ByteBuffer bytes = sample_bytes(0x99, 0);
+  base::ByteBuffer bytes = sample_bytes(0x99, 0);
   // The type follows four flags and 16 bits of cycles.
   for (const std::uint64_t word : {2UL, 3UL, 4UL, std::uint64_t{PERF_BR_RET} << 20 | 1, 1UL, 2UL,
                                    std::uint64_t{PERF_BR_CALL} << 20}) {
     bytes.put(word);
   }
-  const auto message = tracers::decode_message(bytes.bytes(), attributes);
+  const auto message = sources::decode_message(bytes.bytes(), attributes);
   ASSERT_TRUE(message);
-  EXPECT_THAT(std::get<tracers::PerfSample>(message->what).branches,
-              ElementsAre(tracers::PerfBranch{1, 2, BranchKind::call},
-                          tracers::PerfBranch{3, 4, BranchKind::ret}));
-  EXPECT_FALSE(tracers::decode_message(bytes.bytes().first(bytes.size() - 8), attributes));
+  EXPECT_THAT(std::get<sources::PerfSample>(message->what).branches,
+              ElementsAre(sources::PerfBranch{1, 2, BranchKind::call},
+                          sources::PerfBranch{3, 4, BranchKind::ret}));
+  EXPECT_FALSE(sources::decode_message(bytes.bytes().first(bytes.size() - 8), attributes));
+}
+
+TEST(HardwareBranches, SmallestRingTakesAWholeBatchAboveItsWatermark) {
+  const std::size_t ring = sources::smallest_branch_ring(BranchSource::hardware);
+  EXPECT_GT(ring - ring / 4, 65'536 / 24 * sample_bytes(0, 0).size());
+}
+
+TEST_F(Traced, LossFromTheBranchStoreIsSaidToBeOfBatches) {
+  base::ByteBuffer bytes;
+  bytes.put(perf_event_header{PERF_RECORD_LOST, 0, 48});
+  // The event's id, the count, and then the thread, the time and the CPU.
+  for (const std::uint64_t word : {1UL, 3UL, 42UL, 5000UL, 0UL}) bytes.put(word);
+  symbols::Modules modules;
+  sources::BranchRecords records(modules, Duration(0));
+  const std::unique_ptr<Sink> trace = create_trace(work_folder() / "t");
+  for (const BranchSource source : {BranchSource::hardware, BranchSource::sampled}) {
+    records.write(
+        sources::decode_message(bytes.bytes(), sources::branch_attributes({.source = source}))
+            .value(),
+        *trace);
+  }
+  trace->finish();
+  EXPECT_THAT(column(print("t"), "/cause"), ElementsAre("full_batch", "full"));
+}
+
+TEST_F(Traced, BranchStoreIsKnownByTheCpusFlagAlone) {
+  const auto has_store = [&](const std::string& flags) {
+    write_file(work_folder() / "cpuinfo", "processor\t: 0\nflags\t\t: " + flags + "\n");
+    return sources::has_branch_store(work_folder() / "cpuinfo");
+  };
+  EXPECT_TRUE(has_store("fpu pebs bts pti"));
+  EXPECT_TRUE(has_store("fpu bts"));
+  EXPECT_FALSE(has_store("fpu dts btsx hypervisor"));
 }
 
 TEST_F(Traced, BranchHardwareIsUsedWhereDoctorFindsItAndRefusedElsewhere) {

@@ -39,6 +39,16 @@ TEST_F(Stepping, GivesExactlyTheTakenBranchesOfAKnownPath) {
   EXPECT_THAT(recorded_.err, HasSubstr("branches 8 by stepping"));
 }
 
+TEST_F(Stepping, GetsThroughARestartableSequenceByEachWayOut) {
+  if (run({program("sequence")}).status == 77) GTEST_SKIP() << "libc registers no sequences here";
+  const Texts branches =
+      branches_in(record({"--branches", "--within", "count"}, {program("sequence")}));
+  EXPECT_EQ(recorded_.out, "5\n");
+  EXPECT_EQ(std::ranges::count(branches, "call count committed"), 5);
+  EXPECT_EQ(std::ranges::count(branches, "call count refused"), 2);
+  EXPECT_THAT(recorded_.err, HasSubstr("inside restartable sequences are left out"));
+}
+
 TEST_F(Stepping, WithinAFunctionHasItsCalleesAndNothingElse) {
   const Texts branches = step_within("branchy", {"work"});
   EXPECT_EQ(std::ranges::count(branches, "call work branchy"), 5);

@@ -22,12 +22,13 @@ TEST_F(Cores, FromGdbAreReadWithoutTheBinary) {
   std::filesystem::copy(CONTROL_SERVICE, work_folder() / "service");
   launch({{"LOOKBACK_DIR", "none"}}, {"./service"});
   tell("ticks 1000");
+  if (run({"gdb", "--version"}).status != 0) GTEST_SKIP() << "missing package: gdb";
   if (!save_with_gdb()) GTEST_SKIP() << "gdb can't attach here";
   service().kill();
   std::filesystem::remove(work_folder() / "service");
   const Records records = print("core");
   EXPECT_TRUE(ticks_are_sound(records));
-  EXPECT_EQ(Books(records).read, 1000U);
+  EXPECT_EQ(Totals(records).read, 1000U);
   EXPECT_EQ(lookback({"snapshot", "core", "-o", "trace"}).status, 0);
   EXPECT_EQ(print("trace"), records);
 
@@ -46,12 +47,13 @@ TEST_F(Cores, FromTheKernelHoldABufferThatHasNoFile) {
   service().wait();
   const std::filesystem::directory_iterator core(work_folder());
   ASSERT_NE(core, std::filesystem::directory_iterator());
-  EXPECT_EQ(Books(print(core->path())).read, 1000U);
+  EXPECT_EQ(Totals(print(core->path())).read, 1000U);
 }
 
 TEST_F(Cores, ThatLackTheBufferSayWhyAndWhereItIs) {
   launch();
   tell("ticks 1");
+  if (run({"gdb", "--version"}).status != 0) GTEST_SKIP() << "missing package: gdb";
   if (!save_with_gdb()) GTEST_SKIP() << "gdb can't attach here";
   service().kill();
   EXPECT_TRUE(is_refusal(lookback({"print", "core"}), 1,

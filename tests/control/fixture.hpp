@@ -37,6 +37,12 @@ class Live : public EndToEnd {
   std::optional<Child> service_;
 };
 
+// In this environment, `lookback` makes the file "held" when it first needs symbols, and then waits
+// for the file "go".
+inline Environment slow_symbols() {
+  return {{"LD_PRELOAD", CONTROL_SLOW_SYMBOLS}, {"ASAN_OPTIONS", "verify_asan_link_order=0"}};
+}
+
 // The last whole line of programs/follower.cpp.
 struct Progress {
   explicit Progress(const std::string& out);

@@ -31,7 +31,7 @@ TEST_F(Followers, EachGetEverythingAndEndWithTheProcess) {
     EXPECT_TRUE(is_quiet_success(outcome));
     const Records records = parse_records(outcome.out);
     EXPECT_TRUE(ticks_are_sound(records));
-    EXPECT_EQ(Books(records).read, 1000U);
+    EXPECT_EQ(Totals(records).read, 1000U);
   }
 }
 
@@ -101,7 +101,7 @@ TEST_F(Followers, WithAnOldCursorAreToldExactlyHowMuchTheyMissed) {
   tell("ticks 9990");
   service().kill();
   const Records rest = parse_records(tail({"--from", cursor}).wait().out);
-  EXPECT_EQ(Books(rest).written(), 10'000U - 7);
+  EXPECT_EQ(Totals(rest).written(), 10'000U - 7);
   EXPECT_EQ(rest.at(0).at("cause"), "overwritten");
   EXPECT_EQ(rest.at(1).at("fields").at("n"), 7 + rest.at(0).at("count").get<int>());
 }
@@ -117,8 +117,8 @@ TEST_F(Followers, ThatAreLappedAreToldExactlyHowMuchTheyMissed) {
   follower.signal(SIGCONT);
   const Records records = parse_records(follower.wait().out);
   EXPECT_TRUE(ticks_are_sound(records));
-  EXPECT_EQ(Books(records).written(), 10'000U);
-  EXPECT_GT(Books(records).lost_to("overwritten"), 9000U);
+  EXPECT_EQ(Totals(records).written(), 10'000U);
+  EXPECT_GT(Totals(records).lost_to("overwritten"), 9000U);
 }
 
 TEST_F(Followers, EndWhenTheirPipeClosesThoughTheProcessIsQuiet) {

@@ -138,8 +138,8 @@ TEST_F(Consumers, CarryEveryRecordThroughASmallRingThatBlocks) {
   }
   const Records records = received();
   EXPECT_TRUE(ticks_are_sound(records));
-  EXPECT_EQ(Books(records).read, 10'000U);
-  EXPECT_EQ(Books(records).lost, 0U);
+  EXPECT_EQ(Totals(records).read, 10'000U);
+  EXPECT_EQ(Totals(records).lost, 0U);
 }
 
 TEST_F(Consumers, TakeASubBufferThatIsBeingFilledOnlyIfAsked) {
@@ -167,7 +167,7 @@ TEST_F(Consumers, LearnThatASubBufferWasOverwrittenMeanwhile) {
   forward_all(consumer, Consumer::Take::partial);
   const Records records = received();
   EXPECT_TRUE(ticks_are_sound(records));
-  EXPECT_EQ(Books(records).written(), 10'000U);
+  EXPECT_EQ(Totals(records).written(), 10'000U);
 }
 
 TEST_F(Consumers, AreExclusiveUntilDestroyed) {

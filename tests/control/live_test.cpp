@@ -75,7 +75,7 @@ TEST_F(SiteFilters, RecordWhatTheSameFilterSelectsWhenReading) {
   tell("queries 10");
   const Records records = print(pid());
   EXPECT_EQ(fields(named(records, "db.query"), "rows"), Json({6, 8}));
-  EXPECT_EQ(Books(records).written(), 12U) << "a rejected event is no loss";
+  EXPECT_EQ(Totals(records).written(), 12U) << "a rejected event is no loss";
 
   control("enable", {"db.query"});
   EXPECT_THAT(recorded_by("queries 10"), SizeIs(10));
@@ -102,7 +102,7 @@ TEST_F(Resizes, GrowingKeepsEverythingAndHoldsMore) {
   tell("ticks 9500");
   const Records records = print(pid());
   EXPECT_TRUE(ticks_are_sound(records));
-  EXPECT_EQ(Books(records).read, 10'000U);
+  EXPECT_EQ(Totals(records).read, 10'000U);
   EXPECT_EQ(listed("channel", "default").at("size"), 1 << 20);
 }
 
@@ -113,11 +113,11 @@ TEST_F(Resizes, ShrinkingKeepsTheNewestThatFitAndFreesTheMemory) {
   control("resize", {"64k"});
   EXPECT_LT(bytes_held(buffer_files().at(0)), before - 600'000);
   const Records records = print(pid());
-  const Books books(records);
-  EXPECT_EQ(books.written(), 20'000U);
-  EXPECT_THAT(books.read, AllOf(::testing::Gt(1400U), ::testing::Lt(2000U)));
+  const Totals accounts(records);
+  EXPECT_EQ(accounts.written(), 20'000U);
+  EXPECT_THAT(accounts.read, AllOf(::testing::Gt(1400U), ::testing::Lt(2000U)));
   const Records ticks = named(records, "tick");
-  EXPECT_EQ(ticks.front().at("fields").at("n"), books.lost);
+  EXPECT_EQ(ticks.front().at("fields").at("n"), accounts.lost);
   EXPECT_EQ(ticks.back().at("fields").at("n"), 19'999);
 }
 
@@ -129,7 +129,7 @@ TEST_F(Resizes, SizeZeroStopsRecordingAndALaterSizeStartsIt) {
   EXPECT_TRUE(is_refusal(attempt("mark", {"unheard"}), 1, {"size 0"}));
   control("resize", {"1M"});
   EXPECT_EQ(tell("ticks 10"), 20U);
-  EXPECT_EQ(Books(print(pid())).written(), 20U);
+  EXPECT_EQ(Totals(print(pid())).written(), 20U);
   EXPECT_EQ(print(pid()).back().at("fields").at("n"), 19);
 }
 
@@ -168,9 +168,9 @@ TEST_F(Clears, ForgetTheHistoryAndSayHowMuch) {
   tell("ticks 100");
   control("clear");
   tell("ticks 5");
-  const Books books(print(pid()));
-  EXPECT_EQ(books.read, 5U);
-  EXPECT_EQ(books.lost_to("cleared"), 100U);
+  const Totals accounts(print(pid()));
+  EXPECT_EQ(accounts.read, 5U);
+  EXPECT_EQ(accounts.lost_to("cleared"), 100U);
   EXPECT_EQ(listed("channel", "default").at("lost"), Json({{"cleared", 100}}));
 }
 
@@ -193,8 +193,8 @@ TEST_F(Clears, AfterSnapshotsLeaveEachRecordInExactlyOneOfThem) {
   save("last");
   std::ranges::stable_sort(saved, {}, [](const Json& record) { return record.at("time_ns"); });
   EXPECT_TRUE(ticks_are_sound(saved));
-  const Books books(saved);
-  EXPECT_EQ(books.read + books.lost_to("full"), written);
+  const Totals accounts(saved);
+  EXPECT_EQ(accounts.read + accounts.lost_to("full"), written);
   EXPECT_TRUE(
       is_refusal(attempt("snapshot", {"-o", "some", "--clear", "--last", "1"}), 2, {"--clear"}));
 }

@@ -35,8 +35,8 @@ TEST_F(Recorders, BeginWithTheHistoryAndLeaveItInTheBuffer) {
   Child recorder = attach();
   tell("ticks 50");
   EXPECT_THAT(interrupt(recorder).err, HasSubstr("150 events"));
-  EXPECT_EQ(Books(print("trace")).read, 150U);
-  EXPECT_EQ(Books(print(pid())).read, 150U);
+  EXPECT_EQ(Totals(print("trace")).read, 150U);
+  EXPECT_EQ(Totals(print(pid())).read, 150U);
 }
 
 TEST_F(Recorders, RestoreTheSettingsButKeepWhatOthersChanged) {
@@ -97,7 +97,7 @@ TEST_F(Recorders, RotateIntoPiecesThatReadAloneAndAsOne) {
   interrupt(recorder);
   const Records whole = print("trace");
   EXPECT_TRUE(ticks_are_sound(whole));
-  EXPECT_EQ(Books(whole).read, 12'000U);
+  EXPECT_EQ(Totals(whole).read, 12'000U);
   EXPECT_GE(pieces().size(), 3U);
   Records joined;
   for (const std::string& piece : pieces()) {
@@ -123,6 +123,39 @@ TEST_F(Recorders, KeepOnlyTheNewestPieces) {
   EXPECT_EQ(ticks.front().at("fields").at("n"), 30'000 - ticks.size());
 }
 
+TEST_F(Recorders, KeepASizeWithoutBeingToldToRotate) {
+  launch({{"LOOKBACK_SIZE", "64k"}});
+  Child recorder = attach({"--mode", "block", "--keep", "300 KB", "--keep", "7d"});
+  tell("ticks 30000");
+  EXPECT_THAT(interrupt(recorder).err, HasSubstr("removed"));
+  const Records ticks = named(print("trace"), "tick");
+  EXPECT_EQ(ticks.back().at("fields").at("n"), 29'999);
+  EXPECT_THAT(ticks, SizeIs(::testing::AllOf(::testing::Gt(4000), ::testing::Lt(20'000))));
+}
+
+TEST_F(Recorders, PackAllThatWasWritten) {
+  launch({{"LOOKBACK_SIZE", "64k"}});
+  Child recorder = attach({"--mode", "block", "--pack"});
+  tell("ticks 70000");
+  interrupt(recorder);
+  EXPECT_LT(std::filesystem::file_size(work_folder() / "trace"), 70'000U * 4);
+  const Records whole = print("trace");
+  EXPECT_TRUE(ticks_are_sound(whole));
+  EXPECT_EQ(Totals(whole).read, 70'000U);
+}
+
+TEST_F(Recorders, LeaveAPackedFileThatReadsWhenTheyAreKilled) {
+  launch();
+  Child recorder = attach({"--pack"});
+  tell("alarm 1");
+  EXPECT_TRUE(wait_until([&] { return !print("trace").empty(); }));
+  recorder.kill();
+  const Outcome outcome = lookback({"print", "trace"});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out, HasSubstr("alarm"));
+  EXPECT_THAT(outcome.err, HasSubstr("did not finish"));
+}
+
 TEST_F(Recorders, RotateByTime) {
   launch();
   Child recorder = attach({"--rotate", "20ms"});
@@ -132,7 +165,42 @@ TEST_F(Recorders, RotateByTime) {
     return pieces().size() >= 3;
   }));
   interrupt(recorder);
-  EXPECT_EQ(Books(print("trace")).read, written);
+  EXPECT_EQ(Totals(print("trace")).read, written);
+}
+
+TEST_F(Recorders, MakeARemovedBufferFolderAgainAndSayThatProgramsMayBeMissing) {
+  launch({}, {command_path(), "record", "-o", "trace", "--size", "64k", "--", CONTROL_SERVICE});
+  tell("alarm 1");
+  ASSERT_TRUE(wait_until([&] {
+    return lookback({"print", "trace"}).out.find("alarm") != std::string::npos;
+  }));
+  std::filesystem::rename(buffer_folder(), buffer_folder().string() + ".gone");
+  std::filesystem::remove_all(buffer_folder().string() + ".gone");
+  ASSERT_TRUE(wait_until([&] {
+    std::error_code error;
+    return std::ranges::any_of(
+        std::filesystem::directory_iterator(buffer_folder(), error),
+        [](const auto& entry) { return entry.path().extension() == ".ctl"; });
+  }));
+  tell("ticks 5000");
+  tell("exec");
+  tell("ticks 5000");
+  const Outcome outcome = service().finish();
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("10,001 events"), HasSubstr("was removed"),
+                                 Not(HasSubstr("none lost"))));
+  EXPECT_THAT(buffer_files(), IsEmpty());
+}
+
+TEST_F(Recorders, UnknownShortOptionIsNamedAsOneButAGlobMayStartWithADash) {
+  launch();
+  for (const Arguments& words : std::vector<Arguments>{{"print", pid(), "-n", "5"},
+                                                       {"tail", "-n", pid()},
+                                                       {"stats", pid(), "-n"},
+                                                       {"enable", pid(), "db.*", "-n", "5"}}) {
+    EXPECT_TRUE(is_refusal(lookback(words), 2, {"'-n' is not an option of '" + words[0] + "'"}));
+  }
+  control("enable", {"-audit.login"});
+  control("mark", {"-n", "5"});
 }
 
 // Damage shows which parts were decoded.

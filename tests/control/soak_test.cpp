@@ -1,11 +1,11 @@
-// One round in CI. scripts/soak asks for more through SOAK_EVENTS, SOAK_BLOWS and SOAK_SEED.
+// One round in CI. scripts/soak asks for more through SOAK_EVENTS, SOAK_FAULTS and SOAK_SEED.
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <random>
 
-#include "capture/control.hpp"
-#include "capture/finder.hpp"
+#include "buffer/control.hpp"
+#include "buffer/finder.hpp"
 #include "control/fixture.hpp"
 #include "e2e/progress_file.hpp"
 
@@ -25,26 +25,26 @@ std::uint64_t peak_kib(const Child& child) {
 
 class Soak : public Live {
  protected:
-  static constexpr std::uint64_t kBlowsInARound = 50;
+  static constexpr std::uint64_t kFaultsInARound = 50;
   static constexpr std::uint64_t kLargestRingKib = 2048;
 
   // The life of one writing process, which ends by SIGKILL.
-  void play_round(const std::string& lanes, std::uint64_t events_a_blow) {
+  void play_round(const std::string& lanes, std::uint64_t events_a_fault) {
     const ProgressFile progress(work_folder() / "progress");
     Child writer = start(program({"endless", std::to_string(ProgressFile::kWriters), "progress"}),
                          {{"LOOKBACK_CHANNELS", "default: size=256k lanes=" + lanes}});
     ASSERT_TRUE(wait_until([&] { return progress.total() != 0; }));
     writer_pid_ = writer.pid_text();
-    const capture::Buffers buffers =
-        capture::find_process(writer_pid_, capture::Access::write, capture::Wanted::running);
+    const buffer::Buffers buffers =
+        buffer::find_process(writer_pid_, buffer::Access::write, buffer::Wanted::running);
     Child paused = follow("");
     killed_.emplace(follow(""));
     before_the_kills_ = 0;
     start_recorder();
 
-    for (std::uint64_t blow = 0; blow < kBlowsInARound && !HasFailure(); ++blow) {
-      const std::uint64_t due = progress.total() + random_() % (2 * events_a_blow + 1);
-      capture::Control(*buffers.front()).resize(0, (16 + random_() % (kLargestRingKib - 16)) << 10);
+    for (std::uint64_t fault = 0; fault < kFaultsInARound && !HasFailure(); ++fault) {
+      const std::uint64_t due = progress.total() + random_() % (2 * events_a_fault + 1);
+      buffer::Control(*buffers.front()).resize(0, (16 + random_() % (kLargestRingKib - 16)) << 10);
       ASSERT_TRUE(wait_until([&] { return progress.total() > due; })) << "the writers hang";
       strike(writer, paused);
     }
@@ -56,7 +56,7 @@ class Soak : public Live {
     }
     writer.kill();
     events_ += progress.total();
-    blows_ += kBlowsInARound + 1;
+    faults_ += kFaultsInARound + 1;
     check_books(paused, progress.total());
     // Lanes over the quota of a shrunk ring may keep their leases.
     EXPECT_LT(bytes_held(buffers.front()->path()), 2 * kLargestRingKib << 10);
@@ -67,7 +67,7 @@ class Soak : public Live {
   const std::uint64_t seed_ = asked_for("SOAK_SEED", 1);
   std::uint64_t events_ = 0;
   std::uint64_t checked_ = 0;
-  std::uint64_t blows_ = 0;
+  std::uint64_t faults_ = 0;
 
  private:
   Child follow(const std::string& cursor) {
@@ -131,16 +131,16 @@ class Soak : public Live {
   std::uint64_t before_the_kills_ = 0;
 };
 
-TEST_F(Soak, KillsAndStopsLeaveExactBooksNoWrongRecordAndNoLeak) {
+TEST_F(Soak, KillsAndStopsLeaveExactCountsNoWrongRecordAndNoLeak) {
   const std::uint64_t least_events = asked_for("SOAK_EVENTS", 1);
-  const std::uint64_t least_blows = std::max(asked_for("SOAK_BLOWS", 1), kBlowsInARound);
+  const std::uint64_t least_faults = std::max(asked_for("SOAK_FAULTS", 1), kFaultsInARound);
   const std::string kLanes[] = {"own", "cpu", "own", "global"};
-  for (std::size_t round = 0; (events_ < least_events || blows_ < least_blows) && !HasFailure();
+  for (std::size_t round = 0; (events_ < least_events || faults_ < least_faults) && !HasFailure();
        ++round) {
     SCOPED_TRACE("seed " + std::to_string(seed_) + ", round " + std::to_string(round));
-    play_round(kLanes[round % std::size(kLanes)], least_events / least_blows);
+    play_round(kLanes[round % std::size(kLanes)], least_events / least_faults);
   }
-  std::cout << events_ << " events, " << blows_ << " kills and stops, " << checked_
+  std::cout << events_ << " events, " << faults_ << " kills and stops, " << checked_
             << " records checked\n";
 }
 

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "control/fixture.hpp"
-#include "ring/layout.hpp"
+#include "ring/geometry.hpp"
 #include "ring/sanitizer.hpp"
 
 namespace lookback::testing {
@@ -52,6 +52,14 @@ TEST_F(OtherUsers, GetNothing) {
               SizeIs(10));
 }
 
+TEST_F(OtherUsers, AreNamedWhenRootsCommandSwitchesToOne) {
+  const Outcome outcome =
+      lookback(join({"record", "-o", "trace", "--"}, as_user(kOwner, {"./service"})),
+               {{"LOOKBACK_DIR", work_folder() / "roots"}});
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("ran as user 65534"), Not(HasSubstr("none lost")),
+                                 Not(HasSubstr("linked with"))));
+}
+
 TEST_F(OtherUsers, AreReadAndControlledByRoot) {
   control("resize", {"16M"});
   EXPECT_THAT(recorded_by("ticks 3"), SizeIs(3));
@@ -90,13 +98,16 @@ TEST_F(DamagedBuffers, ThatAreCutShortGiveWhatIsLeftAndStatusThree) {
   tell("ticks 4000");
   service().kill();
   const std::filesystem::path file = buffer_files().at(0);
-  std::filesystem::resize_file(file, std::filesystem::file_size(file) - 200'000);
+  ring::ChannelShape shape{};
+  shape.size = 256 * ring::kKiB;
+  std::filesystem::resize_file(file,
+                               ring::kChannelsOffset + ring::rings_size({&shape, 1}) - 200'000);
   const Outcome outcome = attempt("print", {"--json"});
   EXPECT_TRUE(outcome.status == 3 && outcome.err.find("cut short") != std::string::npos) << outcome;
   const Records records = parse_records(outcome.out);
   EXPECT_TRUE(ticks_are_sound(records));
-  EXPECT_GT(Books(records).read, 0U);
-  EXPECT_GT(Books(records).lost_to("damaged"), 0U);
+  EXPECT_GT(Totals(records).read, 0U);
+  EXPECT_GT(Totals(records).lost_to("damaged"), 0U);
 }
 
 TEST_F(DamagedBuffers, ThatShrinkUnderReadersCrashNone) {

@@ -3,9 +3,9 @@
 #include <random>
 #include <set>
 
-#include "capture/control.hpp"
-#include "capture/finder.hpp"
-#include "capture/history.hpp"
+#include "buffer/control.hpp"
+#include "buffer/finder.hpp"
+#include "buffer/history.hpp"
 #include "control/fixture.hpp"
 #include "filter/compile.hpp"
 
@@ -29,17 +29,17 @@ class Turmoil : public Live, public ::testing::WithParamInterface<Storm> {
   }
 
   // In this process: starting the command thousands of times would leave the ring in peace.
-  void change_something(const capture::Buffers& buffers) {
-    capture::Control control(*buffers.front());
+  void change_something(const buffer::Buffers& buffers) {
+    buffer::Control control(*buffers.front());
     const std::uint64_t choice = random_() % 8;
     const bool switches_off = GetParam().switches_off && choice % 2 == 0 && random_() % 8 == 0;
     switched_off_ += switches_off ? 1 : 0;
     if (choice < 4) {
       control.resize(0, switches_off ? 0 : (16 + random_() % 240) << 10);
     } else if (choice < 6) {
-      control.clear(capture::History(buffers).end_positions(0));
+      control.clear(buffer::History(buffers).end_positions(0));
     } else {
-      capture::RuleList rules;
+      buffer::RuleList rules;
       // A filter moves the site off its inline path.
       const std::vector<std::byte> program =
           random_() % 2 == 0 ? filter::compile("n >= 0") : std::vector<std::byte>();
@@ -55,10 +55,10 @@ class Turmoil : public Live, public ::testing::WithParamInterface<Storm> {
   std::mt19937_64 random_{4};
 };
 
-TEST_P(Turmoil, LeavesEveryReaderExactBooksAndNoWrongRecord) {
+TEST_P(Turmoil, LeavesEveryReaderExactCountsAndNoWrongRecord) {
   launch({{"LOOKBACK_CHANNELS", "default: size=64k lanes=" + GetParam().lanes}});
-  const capture::Buffers buffers =
-      capture::find_process(pid(), capture::Access::write, capture::Wanted::running);
+  const buffer::Buffers buffers =
+      buffer::find_process(pid(), buffer::Access::write, buffer::Wanted::running);
   Child steady = follow();
   Child paused = follow();
   std::optional<Child> killed(follow());

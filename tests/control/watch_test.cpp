@@ -78,7 +78,36 @@ TEST_F(Triggers, SayWhenTheBufferHeldTooLittleAndNameTheSizeNeeded) {
   tell("alarm 1");
   EXPECT_THAT(
       watcher.wait().err,
-      ::testing::ContainsRegex("held only .* not 1 min.*lookback resize [0-9]+ '[0-9]+ [MG]iB'"));
+      ::testing::ContainsRegex("held only .* not 60.0s.*lookback resize [0-9]+ '[0-9]+ [MG]iB'"));
+}
+
+// The watcher is held up twice, as one that is too slow would be.
+TEST_F(Triggers, SaveTheMatchAndWhatLedToItThoughTheRingHasMovedOn) {
+  launch({{"LOOKBACK_SIZE", "2M"}});
+  Child watcher = start_lookback({"watch", pid(), "-o", "caught", "--events", "alarm", "--before",
+                                  "1h", "--after", "0", "--count", "1"},
+                                 slow_symbols());
+  ASSERT_TRUE(wait_until([&] { return !watcher.err().empty(); }));
+  control("enable", {"alarm", "--context", "stack"});
+  watcher.stop();
+  const std::uint64_t before = tell("ticks 100000");
+  tell("alarm 1");
+  // It copies the ring, and then waits for the symbols of the match while the service laps it.
+  watcher.signal(SIGCONT);
+  ASSERT_TRUE(wait_until([&] { return std::filesystem::exists(work_folder() / "held"); }));
+  tell("ticks 100000");
+  write_file(work_folder() / "go", "");
+  const Outcome outcome = watcher.wait();
+  EXPECT_THAT(outcome.err,
+              AllOf(HasSubstr("faster than this could read"), Not(HasSubstr("lookback resize"))));
+  Records records = print("caught/incident-0001");
+  const auto match =
+      std::ranges::find(records, "alarm", [](const Json& one) { return one.at("name"); });
+  ASSERT_NE(match, records.end());
+  records.erase(match, records.end());
+  EXPECT_EQ(records.back().at("fields").at("n"), before - 1);
+  EXPECT_GE(Totals(records).read, 8192U);
+  EXPECT_EQ(Totals(records).read + Totals(records).lost, before);
 }
 
 TEST_F(Triggers, RunACommandWithTheFolderAndNeverThroughAShell) {
@@ -105,6 +134,16 @@ TEST_F(Triggers, CommandThatHangsDoesNotKeepTheWatchFromStopping) {
   watcher.signal(SIGTERM);
   EXPECT_THAT(watcher.wait().err, HasSubstr("1 incident saved"));
   EXPECT_EQ(::kill(command, SIGKILL), 0);
+}
+
+TEST_F(Triggers, IncidentsCanBePacked) {
+  launch();
+  Child watcher = start_until({"watch", pid(), "-o", "caught", "--events", "alarm", "--after", "0",
+                               "--count", "1", "--pack"},
+                              "watching");
+  tell("alarm 1");
+  EXPECT_EQ(watcher.wait().out, "caught/incident-0001.lbp\n");
+  EXPECT_THAT(named(print("caught/incident-0001.lbp"), "alarm"), SizeIs(1));
 }
 
 TEST_F(Triggers, MistakesAreRefusedBeforeAnyWaiting) {

@@ -132,8 +132,8 @@ TEST_F(Damage, AMalformedPacketWithTheRightChecksumsYieldsOnlyValidPayloads) {
     for (const char byte : {'\0', '\x01', '\xf4', '\xff'}) {
       std::string changed = sound;
       changed[at] = byte;
-      auto head = model::load<ctf::PacketHead>(&changed[kHeadAt]);
-      head.body_checksum = ctf::checksum(model::bytes_of(changed).subspan(kBodyAt));
+      auto head = base::load<ctf::PacketHead>(&changed[kHeadAt]);
+      head.body_checksum = ctf::checksum(base::bytes_of(changed).subspan(kBodyAt));
       head.head_checksum = ctf::head_checksum_of(head);
       std::memcpy(&changed[kHeadAt], &head, sizeof head);
       put_contents(path, changed);
@@ -190,7 +190,7 @@ TEST_F(Damage, ANewerFormatIsRefusedByName) {
   write_small_trace();
   const std::string json = R"({"version":2})";
   put_contents(folder_ / ctf::kClassesFile,
-               fmt::format("{:016x} {}\n", ctf::checksum(model::bytes_of(json)), json));
+               fmt::format("{:016x} {}\n", ctf::checksum(base::bytes_of(json)), json));
   EXPECT_THAT(
       [&] { ctf::open_trace(folder_); },
       ThrowsMessage<Error>(HasSubstr("has trace format 2, and this Lookback reads up to 1")));

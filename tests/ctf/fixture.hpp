@@ -16,8 +16,8 @@
 #include "ctf/folder.hpp"
 #include "ctf/reader.hpp"
 #include "ctf/writer.hpp"
-#include "model/merge.hpp"
 #include "model/samples.hpp"
+#include "stream/merge.hpp"
 
 namespace lookback::samples {
 
@@ -38,7 +38,7 @@ inline void put_contents(const fs::path& path, const std::string& text) {
 
 inline Samples in_time_order(Samples samples) {
   std::stable_sort(samples.begin(), samples.end(), [](const Sample& a, const Sample& b) {
-    return model::comes_before(a.record(), b.record());
+    return stream::comes_before(a.record(), b.record());
   });
   return samples;
 }

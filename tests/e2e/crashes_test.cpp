@@ -25,7 +25,7 @@ class Kills : public Scenarios {
       const Records records = print(child.pid_text());
       EXPECT_TRUE(ticks_are_sound(records));
       // A call that had not returned may have been recorded, or be torn.
-      const std::uint64_t written = Books(records).written();
+      const std::uint64_t written = Totals(records).written();
       EXPECT_GE(written, progress.total());
       EXPECT_LE(written, progress.total() + ProgressFile::kWriters);
       if (lanes == "own") expect_last_returned_calls(records, progress);
@@ -50,7 +50,7 @@ TEST_F(Kills, LeaveEachThreadsLastReturnedCallAndNoWrongRecord) {
   kill_at_random_moments(300, "own");
 }
 
-TEST_F(Kills, LeaveExactBooksInSharedLanes) { kill_at_random_moments(100, "cpu"); }
+TEST_F(Kills, LeaveExactCountsInSharedLanes) { kill_at_random_moments(100, "cpu"); }
 
 using CrashLoops = Scenarios;
 

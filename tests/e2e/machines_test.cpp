@@ -45,7 +45,7 @@ class SharedMemory : public PrivateMounts {
     const Outcome outcome =
         run(inside(program({"flood_then_snapshot", "2", "5000", "saved.buf"})), usual_folder_);
     EXPECT_TRUE(is_quiet_success(outcome));
-    EXPECT_EQ(Books(print("saved.buf")).read, 10'000U);
+    EXPECT_EQ(Totals(print("saved.buf")).read, 10'000U);
   }
 };
 
@@ -81,7 +81,7 @@ TEST_F(SharedMemory, MayHaveAnyRoomAtAllAndTheBooksStayExact) {
         run(inside(program({"flood_then_snapshot", "2", "2000", "saved.buf"})), usual_folder_);
     ASSERT_TRUE(is_quiet_success(outcome));
     ASSERT_EQ(outcome.out, "0\n");
-    EXPECT_EQ(Books(print("saved.buf")).written(), 4000U);
+    EXPECT_EQ(Totals(print("saved.buf")).written(), 4000U);
   }
 }
 
@@ -93,9 +93,9 @@ TEST_F(SharedMemory, MayFillLaterAndTheLossIsReported) {
   EXPECT_TRUE(is_quiet_success(child.finish()));
   const Outcome read = run(inside({command_path(), "print", "--json", pid}), usual_folder_);
   ASSERT_EQ(read.status, 0) << read;
-  const Books books(parse_records(read.out));
-  EXPECT_EQ(books.written(), 10'000U);
-  EXPECT_GT(books.lost_to("no_memory"), 0U);
+  const Totals accounts(parse_records(read.out));
+  EXPECT_EQ(accounts.written(), 10'000U);
+  EXPECT_GT(accounts.lost_to("no_memory"), 0U);
 }
 
 TEST_F(SharedMemory, ThatFailsAProcessUnderRecordIsReported) {
@@ -120,7 +120,7 @@ TEST_F(Disk, ThatFillsGivesOneErrorAReadableTraceAndReleasesTheProgram) {
 
   shell("cp -r disk/trace trace && grep -q precious disk/file");
   const Records records = print("trace");
-  EXPECT_GT(Books(records).read, 1000U);
+  EXPECT_GT(Totals(records).read, 1000U);
   EXPECT_TRUE(ticks_are_sound(records));
   EXPECT_EQ(babeltrace().err, "");
 }
@@ -136,7 +136,7 @@ TEST_F(Disk, ThatIsFullFailsASnapshotAndKeepsItsSource) {
   EXPECT_TRUE(
       is_refusal(run(inside({command_path(), "snapshot", buffer, "-o", "disk/trace", "--clear"})),
                  1, {"disk/trace", "No space"}));
-  EXPECT_EQ(Books(print(buffer)).read, 50'000U);
+  EXPECT_EQ(Totals(print(buffer)).read, 50'000U);
 }
 
 class Containers : public PrivateMounts {
@@ -210,10 +210,11 @@ TEST_F(Folders, SomeoneElsesIsNotUsed) {
 class ResourceLimits : public Scenarios {
  protected:
   void expect_exact_books(const std::string& limit, std::uint64_t amount, int cause) {
-    const Outcome outcome = run(program({"limited", limit, std::to_string(amount), "saved.buf"}));
+    const Outcome outcome = run(program({"limited", limit, std::to_string(amount), "saved.buf"}),
+                                {{"LOOKBACK_SIZE", "16M"}});
     ASSERT_TRUE(is_refusal(outcome, 0, {buffer_folder()}));
     EXPECT_EQ(outcome.out, std::to_string(cause) + " 0\n");
-    EXPECT_EQ(Books(print("saved.buf")).written(), 4000U);
+    EXPECT_EQ(Totals(print("saved.buf")).written(), 4000U);
   }
 };
 
@@ -240,7 +241,7 @@ using Cpus = Scenarios;
 TEST_F(Cpus, HundredsOfThemTakeOnlyTheSizeAskedFor) {
   const Run run = recover({E2E_INTERPOSED, "on_many_cpus", "20000"},
                           {{"LOOKBACK_CHANNELS", "default: size=1M lanes=cpu"}});
-  EXPECT_EQ(Books(run.records).written(), 80'000U);
+  EXPECT_EQ(Totals(run.records).written(), 80'000U);
   EXPECT_TRUE(ticks_are_sound(run.records));
   EXPECT_LT(bytes_held(buffer_files().at(0)), (1024U + 128) << 10);
 }
@@ -281,7 +282,9 @@ TEST_F(Clocks, SilenceOfDaysKeepsTimesRight) {
 }
 
 TEST_F(Clocks, WallClockThatStepsChangesNeitherOrderNorDurations) {
-  expect_true_times(record({E2E_INTERPOSED, "wall_clock_steps"}).records, 4, kCounterSlackNs);
+  for (const char* const is_found_dead : {"0", "1"})
+    expect_true_times(record({E2E_INTERPOSED, "wall_clock_steps", is_found_dead}).records, 4,
+                      kCounterSlackNs);
 }
 
 using ClockSource = PrivateMounts;

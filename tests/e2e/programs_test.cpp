@@ -196,12 +196,12 @@ TEST_F(Threads, StringThatChangesMeanwhileLeavesTheBufferSound) {
 
 using SignalHandlers = Scenarios;
 
-TEST_F(SignalHandlers, AtTenKilohertzKeepExactBooks) {
+TEST_F(SignalHandlers, AtTenKilohertzKeepExactCounts) {
   for (const std::string settings : {"lanes=own", "lanes=cpu", "mode=discard", "size=16k"}) {
     const Run run = recover(program({"signal_storm", "3000"}),
                             {{"LOOKBACK_CHANNELS", "default: size=128k " + settings}});
     EXPECT_TRUE(ticks_are_sound(run.records)) << settings;
-    EXPECT_EQ(Books(run.records).written(), std::stoul(run.outcome.out)) << settings;
+    EXPECT_EQ(Totals(run.records).written(), std::stoul(run.outcome.out)) << settings;
   }
 }
 
@@ -210,7 +210,7 @@ TEST_F(SignalHandlers, NeverDeadlockWithABlockedThread) {
     const Run run = record(program({"signal_storm", "500"}),
                            {"--size", "16k", "--channels", "default: lanes=" + lanes});
     EXPECT_TRUE(ticks_are_sound(run.records)) << lanes;
-    EXPECT_EQ(Books(run.records).written(), std::stoul(run.outcome.out)) << lanes;
+    EXPECT_EQ(Totals(run.records).written(), std::stoul(run.outcome.out)) << lanes;
   }
 }
 
@@ -258,7 +258,7 @@ class Confinement : public Scenarios {
  protected:
   void expect_all_recorded(const Arguments& command) {
     const Records records = record(command, {"--size", "128k"}).records;
-    EXPECT_EQ(Books(records).read, 20'000U);
+    EXPECT_EQ(Totals(records).read, 20'000U);
     EXPECT_TRUE(ticks_are_sound(records));
     EXPECT_EQ(column(records, "/tid"), Json(records.size(), records.at(0)["tid"]));
   }
@@ -288,7 +288,7 @@ TEST_F(Confinement, FilterThatRefusesThemDoesNotStopRecording) {
   for (const std::string lanes : {"own", "cpu"}) {
     const Records records =
         recover(command, {{"LOOKBACK_CHANNELS", "default: lanes=" + lanes}}).records;
-    EXPECT_EQ(Books(records).read, 20'000U);
+    EXPECT_EQ(Totals(records).read, 20'000U);
     EXPECT_GE(records.at(0)["tid"], 1);
     EXPECT_LT(records.at(0)["tid"], (1 << 22) - 1);
     EXPECT_EQ(records.back()["seq"], 19'999);
@@ -335,18 +335,18 @@ TEST_F(Guest, MakesNoSystemCallInSteadyState) {
     const Run run = recover(program({"steady_state"}),
                             {{"LOOKBACK_CHANNELS", "default: size=128k " + settings}});
     EXPECT_TRUE(is_quiet_success(run.outcome)) << settings;
-    EXPECT_EQ(Books(run.records).written(), 880'000U);
+    EXPECT_EQ(Totals(run.records).written(), 880'000U);
   }
 }
 
 using Limits = Scenarios;
 
 TEST_F(Limits, EventsOfTypesBeyondTheLastAreCounted) {
-  const Books books(recover(program({"many_types", "61500"})).records);
-  EXPECT_THAT(books.read, AllOf(::testing::Gt(61'000U), ::testing::Le(61'440U)))
+  const Totals accounts(recover(program({"many_types", "61500"})).records);
+  EXPECT_THAT(accounts.read, AllOf(::testing::Gt(61'000U), ::testing::Le(61'440U)))
       << "the program has types of its own";
-  EXPECT_EQ(books.written(), 61'500U);
-  EXPECT_EQ(books.lost, books.lost_to("no_type"));
+  EXPECT_EQ(accounts.written(), 61'500U);
+  EXPECT_EQ(accounts.lost, accounts.lost_to("no_type"));
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ class ProgressFile {
 
   explicit ProgressFile(const std::filesystem::path& path) {
     write_file(path, std::string(kSize, '\0'));
-    const os::Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
+    const base::Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
     writers_ = static_cast<tick::Progress*>(
         mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0));
   }

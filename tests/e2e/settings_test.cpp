@@ -182,7 +182,7 @@ class Channels : public Scenarios {
     EXPECT_TRUE(login["context"].contains("errno"));
     const Json tick = named(records, "tick").at(0);
     EXPECT_FALSE(tick.contains("channel") || tick.contains("context"));
-    EXPECT_EQ(Books(records).written(), 20'002U);
+    EXPECT_EQ(Totals(records).written(), 20'002U);
   }
 
   static constexpr const char* kText =
@@ -192,13 +192,13 @@ class Channels : public Scenarios {
 TEST_F(Channels, FromStartKeepARareEventThroughAFlood) {
   const Records records = recover(program({"audited_by_options"})).records;
   expect_audit_channel(records);
-  EXPECT_GT(Books(records).lost_to("overwritten"), 15'000U);
+  EXPECT_GT(Totals(records).lost_to("overwritten"), 15'000U);
 }
 
 TEST_F(Channels, FromTheEnvironmentKeepARareEventThroughAFlood) {
   const Records records = recover(program({"audited"}), {{"LOOKBACK_CHANNELS", kText}}).records;
   expect_audit_channel(records);
-  EXPECT_GT(Books(records).lost_to("overwritten"), 15'000U);
+  EXPECT_GT(Totals(records).lost_to("overwritten"), 15'000U);
 }
 
 TEST_F(Channels, FromRecordAreInTheTrace) {

@@ -1,43 +1,14 @@
 // The headers under each compiler and its options, and programs under each checker.
-#include <algorithm>
-
-#include "e2e/fixture.hpp"
+#include "e2e/toolchain.hpp"
 
 namespace lookback::testing {
 namespace {
 
-struct Compiler {
-  std::string name;
-  std::string c;
-  std::string cpp;
-};
-
-void PrintTo(const Compiler& compiler, std::ostream* stream) { *stream << compiler.name; }
-
-std::string source(const std::string& name) { return E2E_SOURCE_DIR "/tests/e2e/" + name; }
-
 Arguments cpp_sources() { return {source("sources/main.cpp"), source("sources/second.cpp")}; }
 Arguments c_sources() { return {source("sources/main.c"), source("programs/c_sites.c")}; }
 
-Arguments shared_library() {
-  const std::filesystem::path library = E2E_SHARED_LIBRARY;
-  return {library, "-Wl,-rpath," + library.parent_path().string()};
-}
-
-class Toolchain : public Scenarios, public ::testing::WithParamInterface<Compiler> {
+class Toolchain : public WithCompiler {
  protected:
-  void SetUp() override {
-    if (run({GetParam().cpp, "--version"}).status != 0) GTEST_SKIP() << "it is not installed";
-  }
-
-  Outcome compile(const std::string& standard, const Arguments& rest) {
-    return run(join({standard == "c11" ? GetParam().c : GetParam().cpp, "-std=" + standard, "-Wall",
-                     "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror", "-pthread",
-                     "-I", E2E_SOURCE_DIR "/include"},
-                    rest),
-               {{"LC_ALL", "C"}});
-  }
-
   ::testing::AssertionResult build(const std::string& standard, const Arguments& options,
                                    const Arguments& library = shared_library()) {
     return is_quiet_success(compile(
@@ -74,19 +45,6 @@ class Toolchain : public Scenarios, public ::testing::WithParamInterface<Compile
     expect_cpp_records();
     ASSERT_TRUE(build("c11", options, library));
     expect_c_records();
-  }
-
-  void expect_one_error(const std::string& standard, const std::string& site,
-                        const std::string& words) {
-    const std::string file = standard == "c11" ? "wrong.c" : "wrong.cpp";
-    write_file(work_folder() / file,
-               "#include <lookback/lookback.h>\nstruct Odd { int a; };\n"
-               "void f(struct Odd odd, const char* text) { (void)odd; (void)text; " +
-                   site + "; }\n");
-    std::vector<std::string> errors = lines_of(compile(standard, {"-fsyntax-only", file}).err);
-    std::erase_if(errors,
-                  [](const std::string& line) { return line.find("error: ") == line.npos; });
-    EXPECT_THAT(errors, ElementsAre(HasSubstr(words))) << site;
   }
 };
 
@@ -154,7 +112,6 @@ TEST_P(Toolchain, UnsupportedTypeIsOneError) {
   expect_one_error("c++17", R"(LOOKBACK_EVENT("e", "k", odd))", "record this type");
   expect_one_error("c++20", R"(LOOKBACK_SPAN("e", "k", odd))", "record this type");
   expect_one_error("c++20", R"(LOOKBACK_LOG(info, "{:x}", odd))", "record this type");
-  expect_one_error("c++20", R"(LOOKBACK_EVENT("e", "k", 1.0L))", "at most 64 bits");
   expect_one_error("c++20", R"(LOOKBACK_EVENT("e", "k", LOOKBACK_ARRAY(&odd, 1)))", "only hold");
   expect_one_error("c++20", R"(LOOKBACK_COUNTER("e", text))", "must be a number");
   expect_one_error("c11", R"(LOOKBACK_EVENT("e", "k", odd))", "record the type of");
@@ -162,16 +119,13 @@ TEST_P(Toolchain, UnsupportedTypeIsOneError) {
   expect_one_error("c11", R"(LOOKBACK_COUNTER("e", text))", "must be a number");
 }
 
-INSTANTIATE_TEST_SUITE_P(, Toolchain,
-                         ::testing::Values(Compiler{"Gcc", "gcc", "g++"},
-                                           Compiler{"Clang", "clang", "clang++"}),
-                         ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, Toolchain, each_compiler(), ::testing::PrintToStringParamName());
 
 using Valgrind = Scenarios;
 
 TEST_F(Valgrind, FindsNothingAndEverythingIsRecorded) {
   const Arguments valgrind{"valgrind", "--quiet", "--error-exitcode=9", "--leak-check=full"};
-  if (run({"valgrind", "--version"}).status != 0) GTEST_SKIP() << "it is not installed";
+  if (run({"valgrind", "--version"}).status != 0) GTEST_SKIP() << "missing package: valgrind";
   for (const auto& [scenario, count] : {std::pair(Arguments{"every_type"}, 14U),
                                         {{"family", "fork"}, 2U},
                                         {{"snapshot_to", "saved.buf"}, 2U},

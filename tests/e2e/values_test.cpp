@@ -159,7 +159,8 @@ TEST_F(Values, UntimedEventsAreMarkedAndKeepTheirOrderInAnyToolThatSortsByTime) 
       before = step;
     }
   }
-  EXPECT_THAT(lookback({"print", "trace", "--last", "2"}).out, HasSubstr("~ step"));
+  // The last record of each of the two threads has a time of its own.
+  EXPECT_THAT(lookback({"print", "trace", "--last", "3"}).out, HasSubstr("~ step"));
   EXPECT_EQ(babeltrace().err, "");
 }
 
@@ -241,7 +242,7 @@ TEST_F(Values, LongFieldsAreCutBetweenElementsAndFlagged) {
 TEST_F(Values, EventTooBigForASubBufferIsCountedInItsPlace) {
   const Records records = recover(program({"too_big"}), {{"LOOKBACK_SIZE", "64k"}}).records;
   EXPECT_THAT(names_of(records), ElementsAre("before", "lookback.lost", "after"));
-  EXPECT_EQ(Books(records).lost_to("too_big"), 1U);
+  EXPECT_EQ(Totals(records).lost_to("too_big"), 1U);
 }
 
 TEST_F(Values, FourNestedEventsAreKeptAndADeeperOneIsCounted) {
@@ -252,8 +253,8 @@ TEST_F(Values, FourNestedEventsAreKeptAndADeeperOneIsCounted) {
             .records;
     EXPECT_EQ(fields(named(records, "nested"), "text"),
               parse_json(R"(["aa", "bb", "cc", "dd", "ee"])"));
-    EXPECT_EQ(Books(records).lost_to("too_deep"), 1U);
-    EXPECT_EQ(Books(records).written(), 7U);
+    EXPECT_EQ(Totals(records).lost_to("too_deep"), 1U);
+    EXPECT_EQ(Totals(records).written(), 7U);
   }
 }
 
@@ -292,7 +293,7 @@ TEST_F(PlainFunctions, RecordThatIsNeverCommittedIsTornAndHidesNothing) {
   const Records records =
       recover(program({"in_place", "1"}), {{"LOOKBACK_CHANNELS", "default: lanes=global"}}).records;
   EXPECT_THAT(names_of(records), UnorderedElementsAre("lookback.lost", "meanwhile"));
-  EXPECT_EQ(Books(records).lost_to("torn"), 1U);
+  EXPECT_EQ(Totals(records).lost_to("torn"), 1U);
 }
 
 }  // namespace

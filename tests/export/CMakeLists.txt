@@ -1,2 +1,2 @@
 lookback_add_test(export SOURCES printers_test.cpp
-  LINKS lookback_export nlohmann_json::nlohmann_json)
+  LINKS lookback_output nlohmann_json::nlohmann_json)

@@ -13,18 +13,19 @@
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
-#include "export/json.hpp"
-#include "export/text.hpp"
-#include "export/text_value.hpp"
+#include "base/descriptor.hpp"
+#include "base/units.hpp"
 #include "model/samples.hpp"
-#include "os/descriptor.hpp"
+#include "output/json.hpp"
+#include "output/text.hpp"
+#include "output/text_value.hpp"
 
 namespace lookback::samples {
 namespace {
 
 using namespace std::string_literals;
-using exporting::JsonPrinter;
-using exporting::TextPrinter;
+using output::JsonPrinter;
+using output::TextPrinter;
 using testing::ElementsAre;
 using testing::EndsWith;
 using testing::HasSubstr;
@@ -34,7 +35,7 @@ using Lines = std::vector<std::string>;
 
 template <typename Print>
 Lines output_of(Print print) {
-  const os::Descriptor file(::memfd_create("output", 0));
+  const base::Descriptor file(::memfd_create("output", 0));
   print(file.get());
   std::string text(static_cast<std::size_t>(::lseek(file.get(), 0, SEEK_END)), '\0');
   EXPECT_EQ(::pread(file.get(), text.data(), text.size(), 0), std::ssize(text));
@@ -200,18 +201,19 @@ TEST(Text, ShowsMessagesLossesContextsAndCuts) {
 
 TEST(Text, DurationsAreRoundedToThreeDigits) {
   Lines shown;
-  for (const std::int64_t nanoseconds :
-       {999L, 1000L, 9'995L, 99'949L, 999'500L, 3'600'000'000'000L}) {
-    model::ByteBuffer out;
-    exporting::append_rounded(out, Duration{nanoseconds});
+  for (const std::int64_t nanoseconds : {999L, 1000L, 9'995L, 99'949L, 999'500L, 3'600'000'000'000L,
+                                         10'800'000'000'000L, 216'000'000'000'000L, -2'924'900L}) {
+    base::ByteBuffer out;
+    base::append_duration(out, Duration{nanoseconds});
     shown.emplace_back(out.text());
   }
-  EXPECT_THAT(shown, ElementsAre("999ns", "1.00us", "10.0us", "99.9us", "1.00ms", "3600s"));
+  EXPECT_THAT(shown, ElementsAre("999ns", "1.00us", "10.0us", "99.9us", "1.00ms", "3600s", "3.00h",
+                                 "2.50d", "-2.92ms"));
 }
 
 TEST(Text, RecordedTextCannotControlTheTerminalOrFakeALine) {
   const std::string hostile = "a\x1b[2J\r\n\0\x7f\x9b\u009b\u200f\u2069\u2028\xc0\x80\xed\xa0\x80"s;
-  EXPECT_EQ(exporting::escape_for_terminal(hostile + "ö"),
+  EXPECT_EQ(base::escape_for_terminal(hostile + "ö"),
             R"(a\x1b[2J\r\n\x00\x7f\x9b\u009b\u200f\u2069\u2028\xc0\x80\xed\xa0\x80ö)");
   const Lines lines = text_lines(with_text_everywhere(hostile));
   EXPECT_THAT(lines, SizeIs(4));
@@ -238,8 +240,8 @@ TEST(Output, AClosedPipeIsToldApartFromOtherFailures) {
   std::array<int, 2> ends{};
   ASSERT_EQ(::pipe(ends.data()), 0);
   ::close(ends[0]);
-  const os::Descriptor pipe(ends[1]);
-  EXPECT_THROW(print_all(TextPrinter(pipe.get()), {event("e")}), exporting::OutputClosed);
+  const base::Descriptor pipe(ends[1]);
+  EXPECT_THROW(print_all(TextPrinter(pipe.get()), {event("e")}), output::OutputClosed);
   EXPECT_THAT([] { print_all(JsonPrinter(-1), {event("e")}); },
               testing::ThrowsMessage<Error>(HasSubstr("cannot write the output")));
 }

@@ -1,3 +1,3 @@
 lookback_add_test(filter
   SOURCES language_test.cpp patterns_test.cpp selection_test.cpp
-  LINKS lookback_filter lookback_model)
+  LINKS lookback_stream)

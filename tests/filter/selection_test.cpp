@@ -1,5 +1,5 @@
 // Selections over a source, and the moments that bound them.
-#include "model/selection.hpp"
+#include "stream/selection.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -11,9 +11,9 @@
 #include <gtest/gtest.h>
 
 #include "model/builtin.hpp"
-#include "model/moment.hpp"
+#include "stream/moment.hpp"
 
-namespace lookback::model {
+namespace lookback::stream {
 namespace {
 
 using namespace std::chrono_literals;
@@ -66,9 +66,10 @@ Entry tick(int second) { return {second, &intern({.name = "net.tick", .level = L
 
 Entry loss(int second, int until, std::string channel = "") {
   const Origin origin;
-  const LossRecord lost(&origin, kMorning, {3, kMorning + std::chrono::seconds(until), "full"});
+  const model::LossRecord lost(&origin, kMorning,
+                               {3, kMorning + std::chrono::seconds(until), "full"});
   const ByteView fields = lost.record().fields;
-  return {second, &lost_type(), {{fields.begin(), fields.end()}}, {}, std::move(channel)};
+  return {second, &model::lost_type(), {{fields.begin(), fields.end()}}, {}, std::move(channel)};
 }
 
 // Reuses its storage for every record, as real sources do.
@@ -125,8 +126,7 @@ std::vector<std::int64_t> seconds_in(Source& source) {
   return seconds;
 }
 
-std::unique_ptr<SelectedSource> select_from(std::vector<Entry> entries,
-                                            const Selection& selection) {
+std::unique_ptr<BatchSource> select_from(std::vector<Entry> entries, const Selection& selection) {
   return select(std::make_unique<ListedSource>(std::move(entries)), selection);
 }
 
@@ -327,6 +327,22 @@ TEST_F(Moments, AreReadAsPeopleTypeThem) {
   EXPECT_EQ(at("2028-02-29") + 24h, at("2028-03-01"));
 }
 
+TEST_F(Moments, WordsCountFromNowByTheLocalCalendar) {
+  const auto said = [](std::string_view text, Time now) {
+    return Time(parse_moment(text, now).offset);
+  };
+  const Time now = at("2026-12-25 00:30");
+  for (const char* text :
+       {"yesterday 14:05", "Yesterday at 14:05", " 14:05  yesterday ", "yesterday 14:05:00.0",
+        "today 13:05Z", "10h25min ago", "625 minutes AGO"})
+    EXPECT_EQ(said(text, now), at("2026-12-24 14:05")) << text;
+  EXPECT_EQ(said("now", now), now);
+  EXPECT_EQ(said("today", now), at("2026-12-25"));
+  // That day had 23 hours.
+  EXPECT_EQ(said("yesterday", at("2026-03-30 00:30")), at("2026-03-29"));
+  EXPECT_THROW(said("yesterday 02:30", at("2026-03-30 00:30")), UsageError);
+}
+
 TEST_F(Moments, ATimeOfDayFollowsTheTracePastMidnight) {
   const Source::Extent night{at("2026-12-25 23:50"), at("2026-12-26 00:10")};
   EXPECT_EQ(at("23:55", night), at("2026-12-25 23:55"));
@@ -360,7 +376,12 @@ TEST_F(Moments, AnythingElseIsRefusedWithTheCause) {
            {"2026-12-25T", "write a date"},
            {"2026-12", "write a date"},
            {"09:30:00.", "write a date"},
-           {"yesterday", "write a date"},
+           {"tomorrow", "write a date"},
+           {"yesterday noonish", "write a date"},
+           {"today 2pm", "write a date"},
+           {"today 2:05 pm", "24-hour clock"},
+           {"10 ago", "units"},
+           {"ago", "units"},
            {"", "write a date"}}) {
     try {
       parse_moment(text);
@@ -372,4 +393,4 @@ TEST_F(Moments, AnythingElseIsRefusedWithTheCause) {
 }
 
 }  // namespace
-}  // namespace lookback::model
+}  // namespace lookback::stream

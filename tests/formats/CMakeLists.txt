@@ -6,7 +6,7 @@ foreach(archive IN LISTS archives)
 endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${archives})
 
-set(parsers lookback_capture lookback_export lookback_tracers lookback_verbs)
+set(parsers lookback_verbs)
 set(fuzz_sources fuzz_answers.cpp fuzz_files.cpp fuzz_runs.cpp fuzz_targets.cpp)
 lookback_add_test(formats
   SOURCES corpus_test.cpp ${fuzz_sources} stored_test.cpp

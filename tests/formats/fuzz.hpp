@@ -25,6 +25,7 @@ std::span<const Target> targets();
 void read_edited_buffer(ByteView input);
 void read_edited_core(ByteView input);
 void read_edited_trace(ByteView input);
+void read_edited_packed(ByteView input);
 
 // The input picks a command that reads, and the records of a sound trace to give it.
 void answer_about_odd_records(ByteView input);
@@ -37,5 +38,7 @@ void drain_as_record_does(const std::string& path, Sink& trace);
 
 inline constexpr const char* kStoredBuffer = FORMATS_STORED "/version-1-code/buffer";
 inline constexpr const char* kStoredTrace = FORMATS_STORED "/version-1-code/trace";
+inline constexpr const char* kStoredPacked = FORMATS_STORED "/packed-1/packed";
+inline constexpr const char* kStoredOutlined = FORMATS_STORED "/packed-1/outlined";
 
 }  // namespace lookback::fuzz

@@ -10,12 +10,12 @@
 #include <lookback/detail/code.hpp>
 #include <lookback/reader.hpp>
 
+#include "base/descriptor.hpp"
 #include "cli/verbs.hpp"
 #include "fuzz.hpp"
 #include "model/branches.hpp"
-#include "model/profiling.hpp"
+#include "model/builtin.hpp"
 #include "model/samples.hpp"
-#include "os/descriptor.hpp"
 
 namespace lookback::fuzz {
 namespace {
@@ -175,7 +175,7 @@ void write_odd_trace(Choices& choose, const std::filesystem::path& folder) {
                   .time = Time(Duration(time)),
                   .seq = counts[writer]++,
                   .span = odd.type.pairing != Pairing::none ? choose.below(4) : 0,
-                  .fields = model::bytes_of(odd.payload.bytes),
+                  .fields = base::bytes_of(odd.payload.bytes),
                   .stack = stack});
   }
   trace->finish();
@@ -184,14 +184,14 @@ void write_odd_trace(Choices& choose, const std::filesystem::path& folder) {
 class OutputDiscarded {
  public:
   OutputDiscarded() {
-    dup2(os::Descriptor(open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDOUT_FILENO);
+    dup2(base::Descriptor(open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDOUT_FILENO);
   }
   OutputDiscarded(const OutputDiscarded&) = delete;
   OutputDiscarded& operator=(const OutputDiscarded&) = delete;
   ~OutputDiscarded() { dup2(before_.get(), STDOUT_FILENO); }
 
  private:
-  os::Descriptor before_{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)};
+  base::Descriptor before_{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)};
 };
 
 }  // namespace

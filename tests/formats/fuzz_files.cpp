@@ -12,19 +12,28 @@
 
 #include <lookback/reader.hpp>
 
+#include "base/bytes.hpp"
+#include "base/descriptor.hpp"
 #include "ctf/layout.hpp"
-#include "export/json.hpp"
-#include "export/text.hpp"
 #include "fuzz.hpp"
-#include "model/bytes.hpp"
-#include "os/descriptor.hpp"
+#include "output/json.hpp"
+#include "output/text.hpp"
+#include "packed/compression.hpp"
+#include "packed/sections.hpp"
 
 namespace lookback::fuzz {
 namespace {
 
 namespace fs = std::filesystem;
 
-enum Flag : unsigned { kSave = 1, kLastOnly = 2, kKeepChecksumsWrong = 4, kCut = 8, kDrain = 16 };
+enum Flag : unsigned {
+  kSave = 1,
+  kLastOnly = 2,
+  kKeepChecksumsWrong = 4,
+  kCut = 8,
+  kDrain = 16,
+  kOutlined = 32
+};
 
 struct Edits {
   explicit Edits(ByteView input) {
@@ -33,10 +42,16 @@ struct Edits {
     for (input = input.subspan(1); input.size() > 5;) {
       const std::size_t size =
           std::min(static_cast<std::size_t>(input[4]) % 16 + 1, input.size() - 5);
-      list.emplace_back(model::load<std::uint32_t>(input.data()),
-                        model::text_of(input.subspan(5, size)));
+      list.emplace_back(base::load<std::uint32_t>(input.data()),
+                        base::text_of(input.subspan(5, size)));
       input = input.subspan(5 + size);
     }
+  }
+
+  // The top byte of the place has chosen the file.
+  void apply(std::string& file, std::size_t place, std::string_view bytes) const {
+    const std::size_t at = (place & 0xFF'FFFF) % (file.size() + 1);
+    file.replace(at, (flags & kCut) != 0 ? file.size() : bytes.size(), bytes);
   }
 
   unsigned flags = 0;
@@ -70,11 +85,11 @@ std::string contents_of(const fs::path& path) {
 }
 
 void read_as_the_commands_do(const fs::path& source, unsigned flags) {
-  static const os::Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  static const base::Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
   const Selection last{.since = "-1h", .last = 5};
   Reader reader = Reader::open(source.string(), (flags & kLastOnly) != 0 ? last : Selection{});
-  exporting::TextPrinter text(nowhere.get());
-  exporting::JsonPrinter json(nowhere.get());
+  output::TextPrinter text(nowhere.get());
+  output::JsonPrinter json(nowhere.get());
   const auto trace = (flags & kSave) != 0 ? create_trace(scratch_path("saved"), true) : nullptr;
   bool has_seen_flood = false;
   for (const Record& record : reader) {
@@ -104,7 +119,8 @@ class SparseFile {
   }
 
   void read(const Edits& edits) const {
-    const os::Descriptor file(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+    const base::Descriptor file(
+        open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
     const auto put = [&](std::size_t at, std::string_view bytes) {
       if (pwrite(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(at)) < 0) std::abort();
     };
@@ -151,18 +167,18 @@ std::string core_around(const std::string& buffer) {
       {PT_LOAD, 0, kPage, kPage, 0, first, 0, 0},
       {PT_LOAD, 0, kPage + first, kPage + first, 0, buffer.size() - first, 0, 0}};
   std::string core(kPage, '\0');
-  model::store(model::store(reinterpret_cast<std::byte*>(core.data()), elf), segments);
+  base::store(base::store(reinterpret_cast<std::byte*>(core.data()), elf), segments);
   return core.replace(kNoteAt, kNote.size(), kNote) + buffer;
 }
 
 void seal_packets(std::string& file) {
   auto* const bytes = reinterpret_cast<std::byte*>(file.data());
   for (std::size_t at = 0; at + sizeof(ctf::PacketHead) <= file.size();) {
-    auto head = model::load<ctf::PacketHead>(bytes + at);
+    auto head = base::load<ctf::PacketHead>(bytes + at);
     const std::size_t size = std::clamp<std::size_t>(head.size(), sizeof head, file.size() - at);
     head.body_checksum = ctf::checksum({bytes + at + sizeof head, size - sizeof head});
     head.head_checksum = ctf::head_checksum_of(head);
-    model::store(bytes + at, head);
+    base::store(bytes + at, head);
     at += size;
   }
 }
@@ -172,8 +188,8 @@ void seal_blocks(std::string& file) {
   auto* const bytes = reinterpret_cast<std::byte*>(file.data());
   for (std::size_t at = 0; at + kHead <= file.size();) {
     const std::size_t size =
-        std::min<std::size_t>(model::load<std::uint32_t>(bytes + at), file.size() - at - kHead);
-    model::store(bytes + at + 4, ctf::checksum({bytes + at + kHead, size}));
+        std::min<std::size_t>(base::load<std::uint32_t>(bytes + at), file.size() - at - kHead);
+    base::store(bytes + at + 4, ctf::checksum({bytes + at + kHead, size}));
     at += kHead + size;
   }
 }
@@ -183,7 +199,7 @@ void seal_lines(std::string& file) {
   std::istringstream lines(std::exchange(file, ""));
   for (std::string line; std::getline(lines, line);) {
     line.erase(0, kPrefix);
-    file += fmt::format("{:016x} {}\n", ctf::checksum(model::bytes_of(line)), line);
+    file += fmt::format("{:016x} {}\n", ctf::checksum(base::bytes_of(line)), line);
   }
 }
 
@@ -195,6 +211,23 @@ Files stored_trace() {
     if (entry.is_regular_file()) files[fs::relative(entry, kStoredTrace)] = contents_of(entry);
   }
   return files;
+}
+
+// Each section's kind, and then in turn its summary and its body before compression.
+std::pair<std::vector<packed::SectionKind>, std::vector<std::string>> parts_of_packed(
+    const std::string& file) {
+  std::vector<packed::SectionKind> kinds;
+  std::vector<std::string> parts;
+  packed::Unread in(base::bytes_of(file).subspan(sizeof(packed::Start)));
+  while (in.size() > sizeof(packed::Tail)) {
+    const auto head = base::load<packed::SectionHead>(in.bytes(sizeof(packed::SectionHead)).data());
+    kinds.push_back(head.kind);
+    parts.emplace_back(base::text_of(in.bytes(head.summary_size)));
+    parts.emplace_back();
+    if (head.body_size != 0)
+      parts.back() = base::text_of(packed::decompress(in.bytes(head.body_size)).view());
+  }
+  return {kinds, parts};
 }
 
 }  // namespace
@@ -216,10 +249,8 @@ void read_edited_trace(ByteView input) {
   const Edits edits(input);
   Files files = stored;
   for (const auto& [place, bytes] : edits.list) {
-    std::string& file =
-        std::next(files.begin(), static_cast<int>((place >> 24) % files.size()))->second;
-    const std::size_t at = (place & 0xFF'FFFF) % (file.size() + 1);
-    file.replace(at, (edits.flags & kCut) != 0 ? file.size() : bytes.size(), bytes);
+    edits.apply(std::next(files.begin(), static_cast<int>((place >> 24) % files.size()))->second,
+                place, bytes);
   }
   const fs::path folder = scratch_path("trace");
   fs::create_directories(folder / ctf::kSidecarFolder);
@@ -232,6 +263,42 @@ void read_edited_trace(ByteView input) {
     std::ofstream(folder / name) << file;
   }
   read_as_the_commands_do(folder, edits.flags);
+}
+
+void read_edited_packed(ByteView input) {
+  static const std::array files{contents_of(kStoredPacked), contents_of(kStoredOutlined)};
+  static const std::array parts_of_files{parts_of_packed(files[0]), parts_of_packed(files[1])};
+  const Edits edits(input);
+  const std::size_t chosen = (edits.flags & kOutlined) != 0 ? 1 : 0;
+  const std::string& stored = files.at(chosen);
+  std::string file = stored;
+  if ((edits.flags & kKeepChecksumsWrong) != 0) {
+    for (const auto& [place, bytes] : edits.list) edits.apply(file, place, bytes);
+  } else {
+    auto [kinds, parts] = parts_of_files.at(chosen);
+    for (const auto& [place, bytes] : edits.list)
+      edits.apply(parts[(place >> 24) % parts.size()], place, bytes);
+    file.resize(sizeof(packed::Start));
+    auto tail = base::load<packed::Tail>(base::bytes_of(stored).last(sizeof(packed::Tail)).data());
+    for (std::size_t at = 0; at < kinds.size(); ++at) {
+      packed::Section section{kinds[at]};
+      section.summary.append(parts[2 * at]);
+      packed::Body body;
+      body.bytes.append(parts[2 * at + 1]);
+      if (body.bytes.size() != 0) packed::compress(body, section.body);
+      const packed::SectionHead head = packed::head_of(section, 1);
+      tail.index_offset = file.size();
+      file.append(base::text_of(std::as_bytes(std::span(&head, 1))));
+      file.append(section.summary.text()).append(section.body.text());
+    }
+    // The index has the offsets of the stored file, which only the first block is sure to keep.
+    if ((edits.flags & kDrain) != 0) file.append(base::text_of(std::as_bytes(std::span(&tail, 1))));
+  }
+  std::ofstream(scratch_path("packed")) << file;
+  if (chosen == 0) return read_as_the_commands_do(scratch_path("packed"), edits.flags);
+  // Its many records are alike, and a selection makes the reader use the outline.
+  const Selection some{.events = (edits.flags & kSave) != 0 ? "job" : "", .since = "-20us"};
+  for (const Record& record : Reader::open(scratch_path("packed").string(), some)) (void)record;
 }
 
 }  // namespace lookback::fuzz

@@ -3,11 +3,12 @@
 #include <cstdlib>
 #include <vector>
 
-#include "capture/buffer_feed.hpp"
-#include "capture/finder.hpp"
-#include "capture/lane_decoder.hpp"
+#include "base/bytes.hpp"
+#include "base/durations.hpp"
+#include "buffer/buffer_feed.hpp"
+#include "buffer/finder.hpp"
+#include "buffer/lane_decoder.hpp"
 #include "fuzz.hpp"
-#include "model/bytes.hpp"
 
 namespace lookback::fuzz {
 namespace {
@@ -15,10 +16,10 @@ namespace {
 class Transcript final : public Sink {
  public:
   void write(const Record& record) override {
-    text += fmt::format("{} {} {} {} {} {} {}{}\n", record.type->index, record.origin->tid,
-                        model::nanoseconds_of(record.time), record.seq.value_or(0), record.span,
-                        record.truncated, model::text_of(record.context),
-                        model::text_of(record.fields));
+    text +=
+        fmt::format("{} {} {} {} {} {} {}{}\n", record.type->index, record.origin->tid,
+                    base::nanoseconds_of(record.time), record.seq.value_or(0), record.span,
+                    record.truncated, base::text_of(record.context), base::text_of(record.fields));
   }
   void flush() override {}
   void finish() override {}
@@ -29,19 +30,18 @@ class Transcript final : public Sink {
 }  // namespace
 
 void drain_as_record_does(const std::string& path, Sink& trace) {
-  const auto buffer =
-      capture::find_process(path, capture::Access::read, capture::Wanted::any).back();
-  capture::BufferFeed feed(buffer);
-  capture::Provenance provenance(*buffer, buffer->identity().epoch_offset);
+  const auto buffer = buffer::find_process(path, buffer::Access::read, buffer::Wanted::any).back();
+  buffer::BufferFeed feed(buffer);
+  buffer::Provenance provenance(*buffer, buffer->identity().epoch_offset);
   feed.look({.has_ended = true});
   for (auto& [key, lane] : feed.lanes()) {
     const auto channel = static_cast<std::uint32_t>(key >> 32);
     const auto number = static_cast<std::uint32_t>(key);
-    capture::LaneDecoder singly(provenance, channel, number);
-    capture::LaneDecoder in_runs(provenance, channel, number);
-    capture::LaneDecoder to_disk(provenance, channel, number);
-    while (const std::optional<capture::Parcel> parcel = lane.take()) {
-      for (capture::LaneDecoder* decoder : {&singly, &in_runs, &to_disk})
+    buffer::LaneDecoder singly(provenance, channel, number);
+    buffer::LaneDecoder in_runs(provenance, channel, number);
+    buffer::LaneDecoder to_disk(provenance, channel, number);
+    while (const std::optional<buffer::Parcel> parcel = lane.take()) {
+      for (buffer::LaneDecoder* decoder : {&singly, &in_runs, &to_disk})
         decoder->start(parcel->piece);
       Transcript expected;
       Transcript given;

@@ -5,17 +5,17 @@
 
 #include <lookback/reader.hpp>
 
+#include "base/bytes.hpp"
 #include "filter/compile.hpp"
 #include "filter/evaluate.hpp"
 #include "filter/quantity.hpp"
 #include "fuzz.hpp"
-#include "model/bytes.hpp"
 #include "model/kept_record.hpp"
 #include "model/render.hpp"
-#include "model/selection.hpp"
 #include "settings/channel_list.hpp"
-#include "tracers/perf_attributes.hpp"
-#include "tracers/perf_messages.hpp"
+#include "sources/perf/perf_attributes.hpp"
+#include "sources/perf/perf_messages.hpp"
+#include "stream/selection.hpp"
 
 namespace lookback::fuzz {
 namespace {
@@ -32,14 +32,14 @@ const std::deque<KeptRecord>& stored_records() {
   return records;
 }
 
-void match_stored_records(const model::Selection& selection) {
-  model::Matcher matcher(selection);
+void match_stored_records(const stream::Selection& selection) {
+  stream::Matcher matcher(selection);
   for (const KeptRecord& kept : stored_records()) matcher.matches(kept.view());
   (void)matcher.warnings();
 }
 
 void parse_filter(ByteView input) {
-  const std::string text(model::text_of(input));
+  const std::string text(base::text_of(input));
   if (!filter::verify(filter::compile(text))) std::abort();
   match_stored_records({.filter = text});
 }
@@ -66,7 +66,7 @@ void format_log(ByteView input) {
       stored_records(), [](const KeptRecord& one) { return one.view().type->name == "values"; });
   const Record record = kept->view();
   const Values arguments = fields_of(record);
-  const std::string_view format = model::text_of(input.subspan(1));
+  const std::string_view format = base::text_of(input.subspan(1));
   std::string out;
   model::append_braces(out, format, arguments, kLimit);
   auto first = arguments.begin();
@@ -81,7 +81,7 @@ void format_log(ByteView input) {
 // The first byte says which option the rest is for.
 void parse_option(ByteView input) {
   if (input.empty()) return;
-  const std::string text(model::text_of(input.subspan(1)));
+  const std::string text(base::text_of(input.subspan(1)));
   settings::ChannelList channels{};
   ring::Packer rules;
   switch (static_cast<unsigned>(input.front()) % 6) {
@@ -89,8 +89,8 @@ void parse_option(ByteView input) {
       if (!filter::parse_size(text) && !filter::parse_duration_ns(text)) throw Error(text);
       break;
     case 1:
-      model::resolve(model::parse_moment(text),
-                     {stored_records().front().time(), stored_records().back().time()});
+      stream::resolve(stream::parse_moment(text),
+                      {stored_records().front().time(), stored_records().back().time()});
       break;
     case 2:
       match_stored_records({.events = text});
@@ -110,18 +110,19 @@ void parse_option(ByteView input) {
 void decode_perf_record(ByteView input) {
   if (input.empty()) return;
   const auto choice = static_cast<unsigned>(input.front());
-  perf_event_attr attributes = tracers::sampling_attributes({});
-  if (choice % 2 != 0) tracers::ask_for_stacks(attributes, 8192);
+  perf_event_attr attributes = sources::sampling_attributes({});
+  if (choice % 2 != 0) sources::ask_for_stacks(attributes, 8192);
   if (choice / 2 % 2 != 0) {
     attributes.sample_type |= PERF_SAMPLE_REGS_INTR;
-    attributes.sample_regs_intr = tracers::kRegisterMask;
+    attributes.sample_regs_intr = sources::kRegisterMask;
   }
-  if (!tracers::decode_message(input.subspan(1), attributes)) throw Error("it is of no use");
+  if (!sources::decode_message(input.subspan(1), attributes)) throw Error("it is of no use");
 }
 
 constexpr Target kTargets[] = {{"buffer", read_edited_buffer},
                                {"core", read_edited_core},
                                {"trace", read_edited_trace},
+                               {"packed", read_edited_packed},
                                {"filter", parse_filter},
                                {"bytecode", run_bytecode},
                                {"log", format_log},

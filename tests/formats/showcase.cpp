@@ -1,7 +1,10 @@
 // Writes one of everything that a buffer can hold, and dies. `store` keeps what it leaves.
+#include <unistd.h>
+
 #include <chrono>
 #include <csignal>
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <thread>
 
@@ -49,6 +52,25 @@ void record_kinds() {
   LOOKBACK_PRINTF(error, "%d of %s", 1, "two");
 }
 
+// In a task, contexts are stored only when they change.
+void record_request() {
+  const lookback::Task task;
+  LOOKBACK_TASK(task);
+  LOOKBACK_TRACE("00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01");
+  LOOKBACK_BEGIN("order", 8);
+  LOOKBACK_RESUME("order", 8);
+  int ends[2];
+  if (pipe(ends) != 0) std::abort();
+  std::thread writer([&ends, header = lookback::traceparent()] {
+    usleep(5000);
+    if (write(ends[1], header.data(), 1) != 1) std::abort();
+  });
+  char byte = 0;
+  if (read(ends[0], &byte, 1) != 1) std::abort();
+  writer.join();
+  LOOKBACK_END("order", 8);
+}
+
 [[gnu::noinline]] void keep_busy() {
   const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
   while (std::chrono::steady_clock::now() < end) continue;
@@ -66,6 +88,7 @@ int main() {
                                 {.name = "flood", .events = "flood", .size = 16 << 10}}});
   record_values();
   record_kinds();
+  record_request();
   count_odd(3);
   for (int n = 0; n < 2; ++n) LOOKBACK_UNTIMED("untimed", "n", n);
   for (int n = 0; n < 2; ++n) LOOKBACK_EVENT("shared", "n", n);

@@ -1,7 +1,7 @@
 lookback_add_test(lttng
   SOURCES babeltrace.cpp compat_test.cpp examples_test.cpp fixture.cpp foreign_test.cpp
-    pairs_test.cpp
-  LINKS lookback_test_support lookback_capture)
+    kernel_test.cpp pairs_test.cpp
+  LINKS lookback_test_support lookback_reader_part)
 target_compile_definitions(lttng_test PRIVATE
   SOURCE_ROOT="${lookback_SOURCE_DIR}" PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}"
   LIBRARY_FOLDER="$<TARGET_FILE_DIR:lookback_shared>"
@@ -21,6 +21,9 @@ add_library(lttng_providers STATIC programs/classic.c programs/modern.c)
 lookback_use_providers(lttng_providers lookback::lttng)
 add_executable(lttng_every_macro programs/every_macro.c programs/messages.c)
 lookback_use_providers(lttng_every_macro lttng_providers lookback::lttng)
+
+add_executable(lttng_lenient programs/lenient.c)
+lookback_use_providers(lttng_lenient lookback::lttng)
 
 add_library(lttng_modern SHARED programs/modern.c)
 lookback_use_providers(lttng_modern lookback::lttng)

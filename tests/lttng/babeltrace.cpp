@@ -129,14 +129,14 @@ void expect_same_as_babeltrace(const Records& records, const Outcome& printed) {
   const std::vector<std::string> lines = lines_of(printed.out);
   std::size_t events = 0;
   for (const Json& record : records) {
-    if (record["kind"] != "event") continue;
+    if (record["kind"] != "event" || record["name"] == "lookback.exit") continue;
     ASSERT_LT(events, lines.size());
     ASSERT_TRUE(PrintedLine(lines[events]).is(record)) << lines[events] << '\n' << record;
     ++events;
   }
   EXPECT_EQ(events, lines.size());
   EXPECT_GT(events, 0U);
-  EXPECT_EQ(Books(records).lost_to("full"), discarded_events_in(printed.err));
+  EXPECT_EQ(Totals(records).lost_to("full"), discarded_events_in(printed.err));
 }
 
 }  // namespace lookback::testing

@@ -52,6 +52,20 @@ TEST_F(LttngSource, FieldsKeepTheirNamesTypesAndValues) {
             std::string(1999, ' ') + '7');
 }
 
+TEST_F(LttngSource, StaleLevelsNestedArgumentsAndBlobsAreAccepted) {
+  const Records records = recorded({PROGRAMS "/lttng_lenient"});
+  EXPECT_EQ(column(records, "/level"), parse_json(R"(["warn", "debug", "info", "debug"])"));
+  EXPECT_EQ(column(records, "/fields"), parse_json(R"([
+    {"area": 24}, {"room": 2147483640}, {"error": 1},
+    {"head": [137, 0], "_whole_length": 3, "whole": [137, 0, 80]}])"));
+  const Arguments check{
+      CXX_COMPILER, "-xc++",   "-fsyntax-only",        "-Wno-unused-command-line-argument", "-Wall",
+      "-Wextra",    "-Werror", "-I" + kProgramSources, kProgramSources + "/lenient.c"};
+  compile(check);
+  // The same source must be one that LTTng itself accepts.
+  if (!why_no_lttng()) succeeded(run(check));
+}
+
 TEST_F(LttngSource, LevelsChooseWhatIsRecorded) {
   const Records records = recorded({kEveryMacro}, {"--enable", "-*,*@info+,-*:fields"});
   EXPECT_EQ(column(records, "/level"),

@@ -10,7 +10,8 @@ class LttngExample : public BesideLttng {
  protected:
   void SetUp() override {
     if (IS_SANITIZED) GTEST_SKIP() << "builds programs without the sanitizer";
-    if (!std::filesystem::exists(kExamples + "demo")) GTEST_SKIP() << "needs " << kExamples;
+    if (!std::filesystem::exists(kExamples + "demo"))
+      GTEST_SKIP() << "missing package: liblttng-ust-dev, for " << kExamples;
   }
 
   void build(const std::string& folder, const Arguments& sources, const Arguments& rest,

@@ -15,7 +15,7 @@ std::string succeeded(const Outcome& outcome) {
 std::optional<std::string> BesideLttng::why_no_lttng() const {
   if (run({"sh", "-c", "command -v lttng-sessiond && pkg-config 'lttng-ust >= 2.13'"}).status !=
       0) {
-    return "needs lttng-tools and liblttng-ust-dev, 2.13 or later";
+    return "missing package: lttng-tools and liblttng-ust-dev, 2.13 or later";
   }
   if (run({"sh", "-c", "ls /var/run/lttng/lttng-ust-sock-*"}).status == 0) {
     return "the system's session daemon would take part: systemctl stop lttng-sessiond";

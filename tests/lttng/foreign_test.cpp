@@ -15,6 +15,10 @@
 namespace lookback::testing {
 namespace {
 
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
 // Records of equal time keep their order only within a thread and a channel.
 Records by_thread(Records records) {
   std::stable_sort(records.begin(), records.end(), [](const Json& a, const Json& b) {
@@ -24,6 +28,33 @@ Records by_thread(Records records) {
     return writer(a) < writer(b);
   });
   return records;
+}
+
+// One event class, with the kinds of field that CTF 1.8 lacks.
+std::string ctf_2_metadata() {
+  const Json fragments = parse_json(R"([
+    {"type": "preamble", "version": 2},
+    {"type": "clock-class", "id": "wall", "frequency": 1000000000, "origin": "unix-epoch"},
+    {"type": "data-stream-class", "default-clock-class-id": "wall",
+     "packet-context-field-class": {"type": "structure", "member-classes": [
+       {"name": "begin", "field-class": {"type": "fixed-length-unsigned-integer", "length": 64,
+        "byte-order": "little-endian", "roles": ["default-clock-timestamp"]}}]},
+     "event-record-header-field-class": {"type": "structure", "member-classes": [
+       {"name": "time", "field-class": {"type": "fixed-length-unsigned-integer", "length": 64,
+        "byte-order": "little-endian", "roles": ["default-clock-timestamp"]}}]}},
+    {"type": "event-record-class", "name": "photo",
+     "payload-field-class": {"type": "structure", "member-classes": [
+       {"name": "has", "field-class":
+        {"type": "fixed-length-boolean", "length": 8, "byte-order": "little-endian"}},
+       {"name": "maybe", "field-class": {"type": "optional",
+        "selector-field-location": {"origin": "event-record-payload", "path": ["has"]},
+        "field-class": {"type": "variable-length-unsigned-integer"}}},
+       {"name": "bits", "field-class":
+        {"type": "fixed-length-bit-array", "length": 8, "byte-order": "little-endian"}},
+       {"name": "image", "field-class": {"type": "static-length-blob", "length": 2}}]}}])");
+  std::string text;
+  for (const Json& fragment : fragments) text += '\x1E' + fragment.dump() + '\n';
+  return text;
 }
 
 class ForeignTrace : public BesideLttng {
@@ -53,7 +84,7 @@ class ForeignTrace : public BesideLttng {
   void expect_refused(const std::string& trace, const std::string& cause) const {
     const Outcome outcome = lookback({"print", trace});
     EXPECT_EQ(outcome.status, 1) << outcome;
-    EXPECT_THAT(outcome.err, ::testing::HasSubstr(cause));
+    EXPECT_THAT(outcome.err, HasSubstr(cause));
     EXPECT_EQ(lines_of(outcome.err).size(), 1U) << outcome.err;
   }
 
@@ -100,23 +131,22 @@ TEST_F(ForeignTrace, LttngsOwnIsReadAsByBabeltrace) {
 }
 
 TEST_F(ForeignTrace, BarectfsIsReadAsByBabeltrace) {
-  if (run({"sh", "-c", "command -v barectf"}).status != 0) GTEST_SKIP() << "needs python3-barectf";
+  if (run({"sh", "-c", "command -v barectf"}).status != 0)
+    GTEST_SKIP() << "missing package: python3-barectf";
   std::filesystem::create_directory(work_folder() / "board");
   succeeded(
       run({"barectf", "generate", "--metadata-dir=board", kProgramSources + "/barectf.yaml"}));
   succeeded(
       run({C_COMPILER, "-I.", "barectf.c", kProgramSources + "/barectf_main.c", "-o", "main"}));
   succeeded(run({"./main"}));
-  const Books books(expect_read_as_by_babeltrace("board"));
-  EXPECT_GT(books.lost, 0U);
-  EXPECT_EQ(books.written(), 60U);
+  const Totals accounts(expect_read_as_by_babeltrace("board"));
+  EXPECT_GT(accounts.lost, 0U);
+  EXPECT_EQ(accounts.written(), 60U);
 }
 
 TEST_F(ForeignTrace, FurtherTracesAreReadAsByBabeltrace) {
-  const char* const chosen = std::getenv("LOOKBACK_TEST_TRACES");
-  const std::filesystem::path folder =
-      chosen != nullptr ? chosen : SOURCE_ROOT "/../shared/ctf-traces";
-  if (!std::filesystem::is_directory(folder)) GTEST_SKIP() << "needs traces in " << folder;
+  const char* const folder = std::getenv("LOOKBACK_TEST_TRACES");
+  if (folder == nullptr) GTEST_SKIP() << "set LOOKBACK_TEST_TRACES to a folder of traces";
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     if (entry.is_directory()) expect_read_as_by_babeltrace(std::filesystem::absolute(entry));
   }
@@ -164,7 +194,7 @@ TEST_F(ForeignTrace, WithoutAClockEventsAreCounted) {
   const Records records = expect_read_as_by_babeltrace("trace");
   EXPECT_EQ(column(records, "/time_ns"), parse_json("[0, 1, 2]"));
   EXPECT_EQ(column(records, "/tid"), parse_json("[0, 0, 0]"));
-  EXPECT_THAT(lookback({"print", "trace"}).err, ::testing::HasSubstr("has no clock"));
+  EXPECT_THAT(lookback({"print", "trace"}).err, HasSubstr("has no clock"));
 }
 
 TEST_F(ForeignTrace, SelectionsApply) {
@@ -179,7 +209,7 @@ TEST_F(ForeignTrace, SchedSwitchGivesStatesAndThreads) {
   const Records records = expect_read_as_by_babeltrace("session");
   const Records states = print(
       "session", {"--events", "-*,lookback.sched", "--filter", "pid == 41", "--until", "700ns"});
-  EXPECT_EQ(column(states, "/time_ns"), parse_json("[100, 200, 500, 600, 650]"));
+  EXPECT_EQ(column(states, "/time_ns"), parse_json("[10, 200, 500, 600, 650]"));
   EXPECT_EQ(column(states, "/state"),
             parse_json(R"(["running", "blocked", "running", "preempted", "running"])"));
   // The second call comes among lost events, which may hide a switch.
@@ -187,6 +217,30 @@ TEST_F(ForeignTrace, SchedSwitchGivesStatesAndThreads) {
   EXPECT_EQ(column(calls, "/tid"), parse_json("[43, 0]"));
   EXPECT_EQ(calls.at(0)["pid"], 41);
   EXPECT_EQ(calls.at(0)["thread"], "worker");
+}
+
+TEST_F(ForeignTrace, SystemCallsBecomeTheSpansThatRecordWrites) {
+  const MadeTrace kernel{
+      .events = {{"syscall_entry_openat", "i32 dfd; string filename; i32 flags;"},
+                 {"syscall_exit_openat", "i32 ret;"},
+                 {"syscall_entry_newfstat", "i32 fd;"},
+                 {"syscall_exit_newfstat", "i32 ret;"}},
+      .context = "i32 pid; i32 tid;",
+      .domain = "kernel"};
+  kernel.write(work_folder() / "kernel",
+               {MadeTrace::packet(1, 0, 900,
+                                  MadeTrace::event(3, 50, 41, 43, 0) +
+                                      MadeTrace::event(0, 100, 41, 43, -100, "/no/file", 2) +
+                                      MadeTrace::event(2, 200, 41, 44, 5) +
+                                      MadeTrace::event(1, 400, 41, 43, -2) +
+                                      MadeTrace::event(3, 450, 41, 44, 0))});
+  const Records spans = print("kernel", {"--events", "syscall.*"});
+  EXPECT_THAT(names_of(spans), ::testing::ElementsAre("syscall.openat", "syscall.fstat",
+                                                      "syscall.openat", "syscall.fstat"));
+  EXPECT_EQ(column(spans, "/fields"), parse_json(R"([{"path": "/no/file", "flags": 2}, {"fd": 5},
+      {"result": -2, "error": "ENOENT"}, {"result": 0}])"));
+  EXPECT_EQ(column(spans, "/duration_ns"), parse_json("[null, null, 300, 250]"));
+  EXPECT_EQ(print("kernel", {"--events", "syscall_*"}).size(), 5U);
 }
 
 TEST_F(ForeignTrace, StatsAndExplainWorkOnOldInstrumentation) {
@@ -213,8 +267,8 @@ TEST_F(ForeignTrace, ExportAndReportTakeIt) {
   ASSERT_FALSE(spans.empty());
   EXPECT_EQ(spans[0]["tid"], 43);
   EXPECT_THAT(written({"export", "--format", "perfetto", "-o", "out.pftrace"}),
-              ::testing::HasSubstr("syscall_entry_read"));
-  EXPECT_THAT(written({"report", "-o", "out.html"}), ::testing::HasSubstr("</html>"));
+              HasSubstr("syscall_entry_read"));
+  EXPECT_THAT(written({"report", "-o", "out.html"}), HasSubstr("</html>"));
 }
 
 TEST_F(ForeignTrace, ReaderLibraryTakesItAndLeavesNoChild) {
@@ -256,12 +310,64 @@ TEST_F(ForeignTrace, BrokenOneIsRefusedWithTheCause) {
   expect_refused("trace/stream_0", "name its folder");
   write_file(trace / "metadata", "/* CTF 1.8 */\n\ntrace { oops };");
   expect_refused("trace", "line 3");
-  write_file(trace / "metadata", "\x1E{}");
-  expect_refused("trace", "CTF 2");
   write_file(trace / "metadata", "");
   expect_refused("trace", "trace/metadata is empty");
   std::filesystem::remove(trace / "metadata");
   expect_refused("trace", "no file named 'metadata'");
+}
+
+TEST_F(ForeignTrace, TooFewDescriptorsAreNamedAndAreNoDamage) {
+  // The library keeps a stream's file open only while it has events left to decode.
+  std::string events;
+  for (int time = 0; time < 100; ++time) events += MadeTrace::event(0, time, time);
+  MadeTrace{{{"tick", "i32 n;"}}}.write(work_folder() / "trace",
+                                        std::vector(60, MadeTrace::packet(0, 0, 100, events)));
+  const Outcome outcome = run({"prlimit", "--nofile=40", command_path(), "print", "trace"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_THAT(outcome.err, HasSubstr("the limit is 40 open files"));
+  EXPECT_THAT(outcome.err, Not(HasSubstr("damaged")));
+  EXPECT_EQ(lines_of(succeeded(run({"prlimit", "--nofile=40:100", command_path(), "print", "trace",
+                                    "--json"})))
+                .size(),
+            6000U);
+}
+
+// Which half runs depends on the machine's libbabeltrace2.
+TEST_F(ForeignTrace, Ctf2IsReadOrElseTheWayToCtf1IsNamed) {
+  const std::filesystem::path trace = work_folder() / "trace";
+  std::filesystem::create_directory(trace);
+  write_file(trace / "metadata", ctf_2_metadata());
+  write_file(trace / "stream", packed(std::uint64_t{0}) +
+                                   packed(std::uint64_t{5}, true, '\7', '\x81', '\x89', 'P') +
+                                   packed(std::uint64_t{9}, false, '\0', '\0', '\1'));
+  if (succeeded(run({"babeltrace2", "--version"})).starts_with("Babeltrace 2.0")) {
+    expect_refused("trace", "lttng create --trace-format=ctf-1.8");
+    write_file(trace / "metadata", packed(0x75D11D57) + std::string(31, '\0') + '\2');
+    expect_refused("trace", "is a CTF 2 trace");
+    return;
+  }
+  const Records records = print("trace");
+  EXPECT_EQ(column(records, "/time_ns"), parse_json("[5, 9]"));
+  EXPECT_EQ(column(records, "/fields"), parse_json(R"([
+    {"has": true, "maybe": 7, "bits": 129, "image": "8950"},
+    {"has": false, "maybe": null, "bits": 0, "image": "0001"}])"));
+}
+
+TEST_F(ForeignTrace, SavedLabelsStayWithinWhatTraceCompassReads) {
+  MadeTrace{{{"state", R"(
+    enum : integer { size = 64; align = 8; } {
+      low = 1, wide = 2 ... 9223372036854775809, high = 18446744073709551615 } u;
+    enum : integer { size = 64; align = 8; signed = true; } {
+      least = -9223372036854775808, rest = -9223372036854775807 ... 0 } s;)"}}}
+      .write(work_folder() / "trace",
+             {MadeTrace::packet(0, 0, 9, MadeTrace::event(0, 1, UINT64_MAX, INT64_MIN))});
+  succeeded(lookback({"snapshot", "trace", "-o", "copy"}));
+  EXPECT_THAT(read_file(work_folder() / "copy/metadata"),
+              AllOf(HasSubstr(R"("low" = 1)"), HasSubstr(R"("wide" = 2 ... 9223372036854775807)"),
+                    HasSubstr(R"("rest" = -9223372036854775807 ... 0)"),
+                    Not(HasSubstr(R"("high")")), Not(HasSubstr(R"("least")"))));
+  EXPECT_EQ(only(print("copy"), "state")["fields"], parse_json(R"({"u": "high", "s": "least"})"));
 }
 
 TEST_F(ForeignTrace, DamagedStreamLeavesTheOthersWhole) {
@@ -272,7 +378,7 @@ TEST_F(ForeignTrace, DamagedStreamLeavesTheOthersWhole) {
     const Outcome outcome = lookback({"print", "trace", "--json"});
     EXPECT_EQ(outcome.status, 3);
     EXPECT_EQ(column(parse_records(outcome.out), "/fields/n"), parse_json("[0, 1, 2, 4]"));
-    EXPECT_THAT(outcome.err, ::testing::HasSubstr("stream_1 is damaged after 1 event,"));
+    EXPECT_THAT(outcome.err, HasSubstr("stream_1 is damaged after 1 event,"));
   }
 }
 
@@ -286,7 +392,7 @@ TEST_F(ForeignTrace, LengthThatWouldExhaustMemoryIsDamage) {
   const Outcome outcome = lookback({"print", "trace", "--json"});
   EXPECT_EQ(outcome.status, 3) << outcome;
   EXPECT_GT(parse_records(outcome.out).size(), 80U);
-  EXPECT_THAT(outcome.err, ::testing::HasSubstr("damaged"));
+  EXPECT_THAT(outcome.err, HasSubstr("damaged"));
 }
 
 TEST_F(ForeignTrace, FlippedBytesNeverCrashTheCommand) {

@@ -52,7 +52,7 @@ struct MadeTrace {
       typealias integer { size = 32; align = 8; signed = true; } := i32;
       trace { major = 1; minor = 8; byte_order = le; };
     )";
-    metadata += "env { domain = \"" + domain + "\"; };\n";
+    metadata += "env { domain = \"" + domain + "\"; " + environment + " };\n";
     metadata += !has_clock ? "stream { event.header := struct { u32 id; };" : R"(
       clock { name = wall; freq = 1000000000; absolute = true; };
       typealias integer { size = 64; align = 8; map = clock.wall.value; } := time;
@@ -79,6 +79,7 @@ struct MadeTrace {
   std::vector<Event> events;
   std::string context{};
   std::string domain = "ust";
+  std::string environment{};  // further entries
   bool has_clock = true;
 };
 

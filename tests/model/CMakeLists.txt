@@ -1,1 +1,1 @@
-lookback_add_test(model SOURCES model_test.cpp LINKS lookback_model)
+lookback_add_test(model SOURCES digits_test.cpp model_test.cpp LINKS lookback_stream)

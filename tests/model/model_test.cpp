@@ -7,11 +7,11 @@
 
 #include <lookback/value.hpp>
 
-#include "model/merge.hpp"
 #include "model/payload.hpp"
 #include "model/render.hpp"
 #include "model/samples.hpp"
-#include "model/spans.hpp"
+#include "stream/merge.hpp"
+#include "stream/spans.hpp"
 
 namespace lookback::samples {
 namespace {
@@ -69,22 +69,22 @@ Payload every_shape() {
 
 TEST(Payloads, AreMeasuredAndEveryCutIsRefused) {
   const Payload payload = every_shape();
-  const auto check = model::check_payload(payload.fields, model::bytes_of(payload.bytes + "more"));
+  const auto check = model::check_payload(payload.fields, base::bytes_of(payload.bytes + "more"));
   ASSERT_TRUE(check);
   EXPECT_EQ(check->size, payload.bytes.size());
   EXPECT_TRUE(check->truncated);
   for (std::size_t size = 0; size < payload.bytes.size(); ++size) {
-    EXPECT_FALSE(model::check_payload(payload.fields, model::bytes_of(payload.bytes).first(size)));
+    EXPECT_FALSE(model::check_payload(payload.fields, base::bytes_of(payload.bytes).first(size)));
   }
 }
 
 TEST(Payloads, WithALengthThatCannotBeRightAreRefused) {
   const Payload text = Payload().text("t", "abc");
-  EXPECT_FALSE(model::check_payload(text.fields, model::bytes_of(text.bytes).first(6)));
+  EXPECT_FALSE(model::check_payload(text.fields, base::bytes_of(text.bytes).first(6)));
   EXPECT_FALSE(model::check_payload(Payload().array<int>("a", {}).fields,
-                                    model::bytes_of(Payload().blob("a", "123456").bytes)));
+                                    base::bytes_of(Payload().blob("a", "123456").bytes)));
   const Payload null = Payload().text("t", "x", kLengthNull);
-  EXPECT_FALSE(model::check_payload(null.fields, model::bytes_of(null.bytes)));
+  EXPECT_FALSE(model::check_payload(null.fields, base::bytes_of(null.bytes)));
 }
 
 TEST(Values, AreFoundByKeyWithTheirTypes) {
@@ -194,7 +194,7 @@ TEST(Messages, NoFormatThrowsOrGrowsWithoutBound) {
   for (int round = 0; round < 20'000; ++round) {
     std::string format(random() % 14, ' ');
     for (char& c : format) c = alphabet[random() % alphabet.size()];
-    const Values values(arguments.fields, model::bytes_of(arguments.bytes));
+    const Values values(arguments.fields, base::bytes_of(arguments.bytes));
     std::string out;
     model::append_braces(out, "{" + std::to_string(round % 8) + ":" + format + "}", values, 4096);
     model::append_printf(out, format, std::next(values.begin(), round % 8), values.end(), 4096);
@@ -208,7 +208,7 @@ std::unique_ptr<Source> merged(const std::vector<Samples>& inputs) {
   for (const Samples& input : inputs) {
     sources.push_back(std::make_unique<SampleSource>(input, std::vector<std::string>{"bad"}));
   }
-  return model::merge(std::move(sources));
+  return stream::merge(std::move(sources));
 }
 
 TEST(Merge, OrdersByTimeThenPidTidAndSeq) {
@@ -239,7 +239,7 @@ constexpr std::int64_t kUnpaired = -1;
 // The duration of each end.
 std::vector<std::int64_t> durations(const Samples& samples) {
   std::vector<std::int64_t> found;
-  const auto source = model::pair_spans(std::make_unique<SampleSource>(samples));
+  const auto source = stream::pair_spans(std::make_unique<SampleSource>(samples));
   while (const Record* record = source->next()) {
     if (record->type->kind != Kind::end) continue;
     found.push_back(record->duration.value_or(Duration{kUnpaired}).count());
@@ -298,21 +298,26 @@ TEST(Spans, WithAnIdAreNotPairedAcrossALossInTheirProcess) {
               ElementsAre(kUnpaired, 4, kUnpaired));
 }
 
-TEST(Spans, ThatNeverEndAreForgottenOldestFirst) {
+TEST(Spans, PastTheLimitAreForgottenOldestFirstFromTheNameWithMost) {
   for (const Pairing pairing : {Pairing::thread, Pairing::id}) {
-    model::SpanPairer pairer;
-    const auto observe = [&pairer](Sample& sample, std::uint32_t number) {
-      sample.span = sample.origin.tid = number;
-      sample.time = number;
-      Record record = sample.record();
-      pairer.observe(record);
-      return record.duration;
+    std::vector<std::uint64_t> abandoned;
+    stream::OpenSpans spans(
+        stream::OpenSpans::Keep::values,
+        [&](const stream::OpenSpan& span) { abandoned.push_back(span.number); }, 9);
+    const auto take = [&](Kind kind, const std::string& name, std::uint32_t number) {
+      return spans.take(
+                 span_edge(kind, pairing, name, number).at(number).by(41, number + 1).record()) !=
+             nullptr;
     };
-    Sample begin = span_edge(Kind::begin, pairing, "s", 0);
-    Sample end = span_edge(Kind::end, pairing, "s", 0);
-    for (std::uint32_t number = 0; number < 200'000; ++number) observe(begin, number);
-    EXPECT_FALSE(observe(end, 0));
-    EXPECT_TRUE(observe(end, 199'999));
+    take(Kind::begin, "slow", 0);
+    for (std::uint32_t number = 1; number <= 8; ++number) take(Kind::begin, "leak", number);
+    EXPECT_THAT(spans.warnings(), ElementsAre());
+    take(Kind::begin, "leak", 9);
+    EXPECT_THAT(abandoned, ElementsAre(1, 2, 3, 4));
+    EXPECT_FALSE(take(Kind::end, "leak", 4));
+    EXPECT_TRUE(take(Kind::end, "leak", 5));
+    EXPECT_TRUE(take(Kind::end, "slow", 0));
+    EXPECT_THAT(spans.warnings(), ElementsAre(::testing::HasSubstr("the oldest 4 named 'leak'")));
   }
 }
 

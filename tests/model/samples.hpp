@@ -15,8 +15,9 @@
 
 #include <lookback/record.hpp>
 
+#include "base/bytes.hpp"
+#include "base/durations.hpp"
 #include "model/builtin.hpp"
-#include "model/bytes.hpp"
 
 namespace lookback::samples {
 
@@ -73,7 +74,7 @@ struct Payload {
   template <typename T>
   Payload& array(const std::string& key, const std::vector<T>& values, std::uint32_t flags = 0) {
     return counted({.key = key, .shape = Shape::array, .members = {field_for<T>("")}},
-                   model::text_of(std::as_bytes(std::span(values))), flags);
+                   base::text_of(std::as_bytes(std::span(values))), flags);
   }
   Payload& structure(const std::string& key, const Payload& members) {
     fields.push_back({.key = key, .shape = Shape::structure, .members = members.fields});
@@ -102,8 +103,8 @@ struct Sample {
             .time = Time{Duration{time}},
             .seq = seq,
             .span = span,
-            .context = model::bytes_of(context),
-            .fields = model::bytes_of(fields),
+            .context = base::bytes_of(context),
+            .fields = base::bytes_of(fields),
             .truncated = truncated,
             .duration = duration};
   }
@@ -132,11 +133,11 @@ inline void PrintTo(const Sample& sample, std::ostream* out) {
 inline Sample copy_of(const Record& record) {
   return {.type = record.type,
           .origin = *record.origin,
-          .time = model::nanoseconds_of(record.time),
+          .time = base::nanoseconds_of(record.time),
           .seq = record.seq,
           .span = record.span,
-          .context = std::string(model::text_of(record.context)),
-          .fields = std::string(model::text_of(record.fields)),
+          .context = std::string(base::text_of(record.context)),
+          .fields = std::string(base::text_of(record.fields)),
           .truncated = record.truncated,
           .duration = record.duration};
 }

@@ -23,10 +23,13 @@ foreach(name IN ITEMS
     FindPackageServesCpp17
     FindPackageServesC
     FindPackageServesTheReader
+    ProfileLibraryIsLinkedEitherWayOrPreloadedAndNeedsOnlyLibc
     PkgConfigServesCpp17
     PkgConfigServesCStatically
     PkgConfigServesTheReader
     LttngSourceBuildsThroughPkgConfigAndFindPackage
+    DropInAnswersToLttngsNames
+    DropInIsNotFoundUnasked
     FetchContentGivesCpp17TheStaticLibraryAlone
     FetchContentGivesCTheStaticLibraryAlone
     AddSubdirectoryFollowsBuildSharedLibs

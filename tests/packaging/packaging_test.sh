@@ -88,6 +88,7 @@ expect_library_alone() {
 
   local compile
   compile=$(grep '"command".*/consumer/record\.c' consumer/compile_commands.json)
+  compile=${compile/ -DLOOKBACK_SHARED/}
   [[ ! $compile =~ \ -(W|f|O|D|m|I[^\ ]*/src\ ) ]] || fail "flags leaked: $compile"
   grep -x 'CMAKE_BUILD_TYPE:STRING=' consumer/CMakeCache.txt || fail "the build type was set"
   if grep -r '^add_test' consumer --include=CTestTestfile.cmake; then fail "tests were added"; fi
@@ -188,6 +189,7 @@ GettingStartedAndRecipesRunAsWritten() {
   PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$(library_dir)/pkgconfig LD_LIBRARY_PATH=$(library_dir) \
     bash -ec 'ulimit -c 0; trap "kill -KILL \$(jobs -p) || true" EXIT; source typed' >shown
   grep 'This order took .* restock' shown || fail "the slow order was not explained: $(<shown)"
+  grep 'in nanosleep, called from restock' shown || fail "its wait was not named: $(<shown)"
 }
 
 FindPackageServesCpp17() {
@@ -201,6 +203,21 @@ FindPackageServesC() {
 FindPackageServesTheReader() {
   build_consumer "$prefix" -DLANGUAGE=CXX -DREADER=ON
   expect_equal "$(consumer/read)" consumer.hello
+}
+
+ProfileLibraryIsLinkedEitherWayOrPreloadedAndNeedsOnlyLibc() {
+  expect_equal "$(needed_by "$(library_dir)/liblookback-profile.so" | grep -v '^ld-linux')" libc.so.6
+  expect_equal "$(comm -23 <(exported_by liblookback.so) <(exported_by liblookback-profile.so))" ""
+  compile_with_pkg_config lookback-profile "$CC" "$consumer/record.c" -o record
+  build_consumer "$prefix" -DLANGUAGE=C -DPROFILE=ON
+  expect_profiled() {
+    expect_event_from "$@"
+    "$prefix/bin/lookback" summary "pid:$pid" --json | grep '"parts":."usage","waits"' ||
+      fail "$* was not profiled"
+  }
+  expect_profiled ./record
+  expect_profiled consumer/record_profiled
+  expect_profiled "$prefix/bin/lookback" run -- consumer/record_static
 }
 
 PkgConfigServesCpp17() {
@@ -230,6 +247,37 @@ LttngSourceBuildsThroughPkgConfigAndFindPackage() {
     expect_equal "$("$prefix/bin/lookback" print "pid:$pid" --events '*:first' --json | wc -l)" 2
   done
   [[ ! -e $prefix/include/lttng ]] || fail "the headers would shadow LTTng's for everyone"
+}
+
+DropInAnswersToLttngsNames() {
+  local user=$source_dir/tests/packaging/lttng_user drop_in flags version program
+  drop_in=$(library_dir)/lookback/lttng-ust
+  version=$(PKG_CONFIG_PATH=$drop_in/lib/pkgconfig pkg-config --modversion lttng-ust)
+  read -ra flags < <(
+    PKG_CONFIG_PATH=$drop_in/lib/pkgconfig pkg-config --cflags --libs 'lttng-ust >= 2.13')
+  "$CC" "$user/hello.c" "${flags[@]}" -Wl,-rpath,"$drop_in/lib" -o by_pkg_config
+  "$CC" "$user/hello.c" "${flags[@]}" -static -o static
+  CPATH=$drop_in/include LIBRARY_PATH=$drop_in/lib LD_RUN_PATH=$drop_in/lib \
+    "$CC" "$user/hello.c" -Wl,--no-as-needed -llttng-ust{,-common,-fork} -o by_name
+  CMAKE_PREFIX_PATH=$drop_in "$CMAKE" -S "$user" -B by_cmake
+  "$CMAKE" --build by_cmake
+  for program in ./by_pkg_config ./static ./by_name by_cmake/hello; do
+    [[ $(needed_by "$program") != *lttng* ]] || fail "$program is linked with LTTng"
+    run_and_keep_buffer "$program"
+    "$prefix/bin/lookback" print "pid:$pid" | grep -F "msg=\"$version is $version\""
+  done
+}
+
+DropInIsNotFoundUnasked() {
+  if PKG_CONFIG_LIBDIR=$(library_dir)/pkgconfig pkg-config lttng-ust; then
+    fail "pkg-config finds lttng-ust beside lookback"
+  fi
+  expect_equal "$(find "$(library_dir)" -maxdepth 1 -name '*lttng*')" ""
+  local consumer=$source_dir/tests/packaging/lttng_user
+  if build_consumer "$prefix" 2>errors; then
+    fail "CMake finds LTTngUST in the prefix"
+  fi
+  grep 'Could NOT find LTTngUST' errors
 }
 
 FetchContentGivesCpp17TheStaticLibraryAlone() {
@@ -286,6 +334,7 @@ DebAndTarballEachDoTheMainJob() {
     compile_with_pkg_config lookback "$CC" "$consumer/record.c" -o record
     expect_event_from ./record
     "$prefix/bin/lookback" record -o trace --force --locks -- ./record
+    ls -L "$(library_dir)"/lookback/lttng-ust/{include/lookback/api.h,lib/liblttng-ust.so}
   done
 }
 

@@ -3,8 +3,10 @@
 function(profiler_program target source)
   cmake_parse_arguments(PARSE_ARGV 2 program "MODULE;RECORDS" "" "OPTIONS")
   lookback_add_subject(profiler ${target} ${source} ${program_MODULE})
+  # As one group, or CMake would drop a late option that a sanitizer build has given earlier.
+  list(JOIN program_OPTIONS " " options)
   target_compile_options(${target} PRIVATE
-    -O2 -fomit-frame-pointer -fno-optimize-sibling-calls ${program_OPTIONS})
+    "SHELL:-O2 -fomit-frame-pointer -fno-optimize-sibling-calls ${options}")
   if(program_RECORDS)
     target_link_libraries(${target} PRIVATE lookback::lookback)
   else()
@@ -14,9 +16,10 @@ function(profiler_program target source)
 endfunction()
 
 lookback_add_test(profiler
-  SOURCES addons_test.cpp events_test.cpp handles_test.cpp kernel_test.cpp profile_test.cpp
-    stacks_test.cpp timeline_test.cpp
-  LINKS lookback_test_support lookback_profiler lookback_capture)
+  SOURCES addons_test.cpp allocators_test.cpp events_test.cpp handles_test.cpp kernel_test.cpp
+    names_test.cpp profile_test.cpp stacks_test.cpp timeline_test.cpp
+  LINKS lookback_test_support lookback_sources lookback_reader_part lookback_optional_Libiberty
+    lookback_optional_Zstd)
 target_compile_definitions(profiler_test PRIVATE
   PROFILER_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}/programs"
   PROFILER_SANITIZED=${is_sanitized})
@@ -36,6 +39,15 @@ profiler_program(profiled_work_dwo work.cpp OPTIONS -gsplit-dwarf)
 # A compiler cache may give an object that names the .dwo file of another build folder.
 set_target_properties(profiled_work_dwo PROPERTIES CXX_COMPILER_LAUNCHER "")
 profiler_program(profiled_waits waits.cpp)
+profiler_program(profiled_allocates allocates.cpp OPTIONS -fsized-deallocation)
+profiler_program(profiled_allocates_plugin allocates.cpp MODULE OPTIONS -fsized-deallocation)
+profiler_program(profiled_allocates_directly allocates.cpp
+  OPTIONS -fsized-deallocation -DCALLS_MALLOCX)
+profiler_program(profiled_allocates_itself allocates.cpp OPTIONS -fsized-deallocation -DOWNS_MALLOC)
+profiler_program(profiled_c_host c_host.c)
+profiler_program(profiled_frames frames.c OPTIONS -fno-omit-frame-pointer)
+profiler_program(profiled_frames_untabled frames.c
+  OPTIONS -fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables -g0)
 profiler_program(profiled_confine confine.cpp)
 profiler_program(profiled_spans spans.cpp RECORDS)
 profiler_program(profiled_first plugin.cpp MODULE OPTIONS -DPLUGIN=first)

@@ -84,8 +84,10 @@ TEST_F(Addons, TheLoadersErrorIsLeftToTheProgram) {
 
 TEST_F(Addons, ProgramBuiltWithAddressSanitizerRuns) {
   write_file(work_folder() / "a.c", "#include <stdlib.h>\nint main() { free(malloc(12345)); }");
-  if (!can_run("gcc -fsanitize=address -fno-builtin a.c && ./a.out")) {
-    GTEST_SKIP() << "GCC's AddressSanitizer is not installed, or does not work here";
+  if (!can_run("gcc -fsanitize=address -fno-builtin a.c"))
+    GTEST_SKIP() << "missing package: libasan";
+  if (!can_run("./a.out")) {
+    GTEST_SKIP() << "GCC's AddressSanitizer does not work here";
   }
   record({"--locks", "--alloc-every", "1"}, {"./a.out"});
   EXPECT_EQ(weight_of(";main", "alloc"), 12345);

@@ -2,7 +2,7 @@
 #include <csignal>
 
 #include "profiler/fixture.hpp"
-#include "tracers/system.hpp"
+#include "sources/perf/system.hpp"
 
 namespace lookback::testing {
 namespace {
@@ -76,7 +76,7 @@ TEST_F(Events, WhatAFullRingDropsIsCounted) {
   writer.finish();
   EXPECT_THAT(recorder.wait().err, HasSubstr(" full)"));
   const Records all = print("t");
-  const std::uint64_t lost = Books(all).lost_to("full");
+  const std::uint64_t lost = Totals(all).lost_to("full");
   EXPECT_GT(lost, 0U);
   EXPECT_EQ(named(all, "lookback.sample").size() + lost, 3000U);
   EXPECT_THAT(lookback({"profile", "t"}).err, HasSubstr("its figures may be off"));
@@ -130,7 +130,7 @@ TEST_F(Events, DeniedPerfEventsAreNamedAndEventsAreStillRecorded) {
 TEST_F(Events, OrdinaryUserProfilesWithLittleLockedMemory) {
   SKIP_WITHOUT_PERF();
   if (geteuid() == 0) {
-    if (tracers::kernel_setting("perf_event_paranoid") > 2) GTEST_SKIP() << "only root may sample";
+    if (sources::kernel_setting("perf_event_paranoid") > 2) GTEST_SKIP() << "only root may sample";
     for (const fs::path& folder : {work_folder(), buffer_folder()}) {
       if (chown(folder.c_str(), 65534, 65534) != 0) GTEST_SKIP() << "there is no other user";
     }

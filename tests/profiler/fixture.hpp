@@ -9,8 +9,8 @@
 
 #include <lookback/reader.hpp>
 
+#include "sources/perf/perf_attributes.hpp"
 #include "support/end_to_end.hpp"
-#include "tracers/perf_attributes.hpp"
 
 namespace lookback::testing {
 
@@ -32,7 +32,7 @@ using Names = std::vector<std::string>;
 // It asks the kernel itself, so that a fault of the tracers can't turn into a skipped test.
 inline bool kernel_allows(const SamplingOptions& options = {}, bool whole_cpu = false) {
   perf_event_attr attributes{};
-  const perf_event_attr wanted = tracers::sampling_attributes(options);
+  const perf_event_attr wanted = sources::sampling_attributes(options);
   attributes.size = sizeof attributes;
   attributes.type = wanted.type;
   attributes.config = wanted.config;
@@ -41,7 +41,7 @@ inline bool kernel_allows(const SamplingOptions& options = {}, bool whole_cpu = 
   attributes.bp_len = wanted.bp_len;
   attributes.sample_period = 1'000'000;
   attributes.disabled = attributes.exclude_kernel = attributes.exclude_hv = 1;
-  return static_cast<bool>(os::Descriptor(static_cast<int>(
+  return static_cast<bool>(base::Descriptor(static_cast<int>(
       syscall(SYS_perf_event_open, &attributes, whole_cpu ? -1 : 0, whole_cpu ? 0 : -1, -1, 0))));
 }
 

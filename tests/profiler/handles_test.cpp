@@ -9,7 +9,7 @@
 
 #include "profiler/fixture.hpp"
 #include "profiler/programs/spin.hpp"
-#include "tracers/system.hpp"
+#include "sources/perf/system.hpp"
 
 namespace lookback::testing {
 namespace {
@@ -43,14 +43,14 @@ class Handles : public ::testing::Test {
 };
 
 TEST_F(Handles, ClockSamplesHaveThreadTimeAndPeriod) {
-  const std::int64_t before = tracers::monotonic_now();
+  const std::int64_t before = sources::monotonic_now();
   Tracer tracer = request_sampling(this_thread());
   spin(30'000);
   const std::vector<TracerRecord> records = tracer.drain();
   ASSERT_GT(records.size(), 10U);
   EXPECT_TRUE(std::ranges::is_sorted(records, {}, &TracerRecord::time_ns));
   EXPECT_GT(records.front().time_ns, before);
-  EXPECT_LT(records.back().time_ns, tracers::monotonic_now());
+  EXPECT_LT(records.back().time_ns, sources::monotonic_now());
   EXPECT_EQ(records[0].tid, static_cast<std::uint32_t>(gettid()));
   EXPECT_EQ(records[0].value, 1'000'000U);
   EXPECT_NE(records[0].ip, 0U);

@@ -1,6 +1,6 @@
 // `lookback profile`, on traces whose every record the test chose.
-#include "model/bytes.hpp"
-#include "model/profiling.hpp"
+#include "base/bytes.hpp"
+#include "model/builtin.hpp"
 #include "profiler/fixture.hpp"
 
 namespace lookback::testing {
@@ -49,9 +49,13 @@ class Script {
   }
 
   void unfollowed_allocation() {
+    fields_.put(std::uint64_t{0x1000});
+    fields_.put(std::uint64_t{64});
     fields_.put(false);
     add({.name = std::string(model::kAllocName),
-         .fields = {{.key = "followed", .shape = Shape::boolean, .size = 1}}});
+         .fields = {{.key = "address", .shape = Shape::pointer, .size = 8},
+                    {.key = "weight", .size = 8},
+                    {.key = "followed", .shape = Shape::boolean, .size = 1}}});
   }
 
   void on_thread(std::uint32_t tid, const std::string& name) { origin_ = {1, tid, "app", name}; }
@@ -70,7 +74,7 @@ class Script {
   std::unique_ptr<Sink> trace_;
   Origin origin_{1, 1, "app", "first"};
   Time time_{1s};
-  model::ByteBuffer fields_;
+  base::ByteBuffer fields_;
 };
 
 class Tables : public Profiler {
@@ -105,34 +109,35 @@ class Tables : public Profiler {
 };
 
 TEST_F(Tables, SelfAndTotalCountARecursiveFunctionOnce) {
-  EXPECT_THAT(profile({}), StartsWith("10 samples on cpu-clock: 10 ms in 2 threads\n"));
-  EXPECT_THAT(rows({}),
-              ElementsAre("SELF TOTAL FUNCTION MODULE", "60.0% 6 ms 60.0% 6 ms leaf app",
-                          "30.0% 3 ms 70.0% 7 ms walk app", "10.0% 1 ms 100.0% 10 ms main app"));
+  EXPECT_THAT(profile({}), StartsWith("10 samples on cpu-clock: 10.0ms in 2 threads\n"));
+  EXPECT_THAT(
+      rows({}),
+      ElementsAre("SELF TOTAL FUNCTION MODULE", "60.0% 6.00ms 60.0% 6.00ms leaf app",
+                  "30.0% 3.00ms 70.0% 7.00ms walk app", "10.0% 1.00ms 100.0% 10.0ms main app"));
   EXPECT_THAT(rows({"--top", "1"}).back(), "and 2 more: see --top");
 }
 
 TEST_F(Tables, RowsCanBeLinesModulesOrThreads) {
-  EXPECT_THAT(rows({"--by", "line"}), AllOf(Contains("40.0% 4 ms 40.0% 4 ms a.c:4 leaf"),
-                                            Contains("20.0% 2 ms 20.0% 2 ms a.c:2 leaf")));
-  EXPECT_EQ(rows({"--by", "module"}).at(1), "100.0% 10 ms 100.0% 10 ms app");
-  EXPECT_EQ(rows({"--by", "thread"}).at(2), "30.0% 3 ms 30.0% 3 ms second 1/2");
+  EXPECT_THAT(rows({"--by", "line"}), AllOf(Contains("40.0% 4.00ms 40.0% 4.00ms a.c:4 leaf"),
+                                            Contains("20.0% 2.00ms 20.0% 2.00ms a.c:2 leaf")));
+  EXPECT_EQ(rows({"--by", "module"}).at(1), "100.0% 10.0ms 100.0% 10.0ms app");
+  EXPECT_EQ(rows({"--by", "thread"}).at(2), "30.0% 3.00ms 30.0% 3.00ms second 1/2");
 }
 
 TEST_F(Tables, CallersAndCalleesSplitAFunctionsTotal) {
   EXPECT_THAT(rows({"--callers", "leaf"}),
-              ElementsAre("TOTAL CALLERS OF leaf", "40.0% 4 ms walk", "20.0% 2 ms main"));
-  EXPECT_THAT(rows({"--callees", "main"}), ElementsAre("TOTAL CALLEES OF main", "70.0% 7 ms walk",
-                                                       "20.0% 2 ms leaf", "10.0% 1 ms [self]"));
+              ElementsAre("TOTAL CALLERS OF leaf", "40.0% 4.00ms walk", "20.0% 2.00ms main"));
+  EXPECT_THAT(rows({"--callees", "main"}), ElementsAre("TOTAL CALLEES OF main", "70.0% 7.00ms walk",
+                                                       "20.0% 2.00ms leaf", "10.0% 1.00ms [self]"));
 }
 
 TEST_F(Tables, FunctionIsFoundByItsShortNameIfNoOtherHasIt) {
   fs::remove_all(work_folder() / "t");
   Script(work_folder() / "t").samples(1, {"run", "db::run", "a::get", "b::get", "Map<int>::find"});
   EXPECT_THAT(rows({"--callers", "find"}),
-              ElementsAre("TOTAL CALLERS OF Map<int>::find", "100.0% 1 ms b::get"));
+              ElementsAre("TOTAL CALLERS OF Map<int>::find", "100.0% 1.00ms b::get"));
   EXPECT_EQ(rows({"--callers", "Map::find"}), rows({"--callers", "find"}));
-  EXPECT_EQ(rows({"--callees", "run"}).at(1), "100.0% 1 ms db::run");
+  EXPECT_EQ(rows({"--callees", "run"}).at(1), "100.0% 1.00ms db::run");
   const Outcome unclear = lookback({"profile", "t", "--callers", "get"});
   EXPECT_EQ(unclear.status, 1);
   EXPECT_THAT(unclear.err, HasSubstr("'a::get' or 'b::get'"));
@@ -158,8 +163,8 @@ TEST_F(Tables, DifferencePutsTheLargestChangeFirst) {
     earlier.samples(4, {"main", "gone"});
   }
   const Names changes = rows({"--diff", "earlier"});
-  EXPECT_EQ(changes.at(1), "+5 ms 20.0% 1 ms 60.0% 6 ms leaf");
-  EXPECT_EQ(changes.at(2), "-4 ms 80.0% 4 ms 0.0% - gone");
+  EXPECT_EQ(changes.at(1), "+5.00ms 20.0% 1.00ms 60.0% 6.00ms leaf");
+  EXPECT_EQ(changes.at(2), "-4.00ms 80.0% 4.00ms 0.0% - gone");
   EXPECT_THAT(profile({"--diff", "earlier", "--folded"}),
               HasSubstr("main;gone 4 0\nmain;leaf 1 2\n"));
 }

@@ -51,9 +51,10 @@ TEST_F(Stacks, KnownSplitIsMeasuredWithAndWithoutFramePointers) {
 }
 
 TEST_F(Stacks, SplitAgreesWithPerfRecord) {
+  if (!can_run("perf --version")) GTEST_SKIP() << "missing package: perf";
   if (!can_run("perf record -q -B -N --no-bpf-event -e cpu-clock:u -F 1999 -o perf.data " +
                program("split") + " 25")) {
-    GTEST_SKIP() << "perf is not installed, or does not work here";
+    GTEST_SKIP() << "perf does not work here";
   }
   const std::string report =
       run({"perf", "report", "-i", "perf.data", "--stdio", "--sort", "symbol"}).out;
@@ -249,7 +250,7 @@ double whole_share(const Records& records) {
 
 TEST_F(Stacks, PythonScriptSpendsItsTimeInTheInterpreter) {
   const std::string python = "/usr/bin/python3";
-  if (!fs::exists(python)) GTEST_SKIP() << "Python is not installed";
+  if (!fs::exists(python)) GTEST_SKIP() << "missing package: python3";
   const Records all = sample(
       {python, "-Sc", "import time\nwhile time.process_time() < 0.3: sum(i for i in range(9999))"});
   EXPECT_GT(share_of(all, "_PyEval_EvalFrameDefault"), 80);
@@ -258,7 +259,7 @@ TEST_F(Stacks, PythonScriptSpendsItsTimeInTheInterpreter) {
 }
 
 TEST_F(Stacks, CompilerRunSpendsItsTimeInTheCompilerProper) {
-  if (!can_run("g++ --version | grep -q 'Free Software'")) GTEST_SKIP() << "GCC is not installed";
+  if (!can_run("g++ --version | grep -q 'Free Software'")) GTEST_SKIP() << "missing package: g++";
   write_file(work_folder() / "unit.cpp",
              "#include <map>\nint f(std::map<int, int> m) {return m[1];}");
   const Records all = sample({"g++", "-O2", "-c", "unit.cpp"});

@@ -79,6 +79,24 @@ TEST_F(Timeline, SamplesAndSwitchesFallInsideTheRightSpans) {
               ContainsRegex("\n *(100|9[0-9]|8[0-9])\\.[0-9]% .* (count_to|work::parse)"));
 }
 
+TEST_F(Timeline, SamplesMeetTheSpansOfAProcessWithItsOwnPidsAndClock) {
+  SKIP_WITHOUT_PERF();
+  const std::string contain = "unshare --map-root-user --pid --fork --time --monotonic 86400 ";
+  if (!can_run(contain + "true")) GTEST_SKIP() << "namespaces are denied here";
+  record({"--sample", "999", "--sample-stack", "1k"},
+         {"/bin/sh", "-c", contain + "\"$0\" rounds 150 1000", program("spans")});
+  const Records all = print("t");
+  const Intervals spans = spans_of(all, "parse");
+  const Json span = named(all, "parse").at(0);
+  const Records working = inside(all, "work::parse");
+  EXPECT_GT(working.size(), 5U);
+  for (const Json& each : working) {
+    ASSERT_EQ(each["pid"], span["pid"]);
+    ASSERT_EQ(each["tid"], span["tid"]);
+    ASSERT_TRUE(is_within(spans, {time_of(each), time_of(each)}, kToleranceNs)) << each;
+  }
+}
+
 TEST_F(Timeline, ThreadsThatShareOneCpuPreemptEachOther) {
   SKIP_WITHOUT_PERF();
   record({"--sched"}, {"taskset", "-c", std::to_string(sched_getcpu()), "/bin/sh", "-c",

@@ -1,5 +1,5 @@
 lookback_add_test(report SOURCES report_test.cpp
-  LINKS lookback_test_support lookback_ctf lookback_report)
+  LINKS lookback_test_support lookback_ctf lookback_output)
 
 if(NOT LOOKBACK_SANITIZE)
   add_test(NAME Report.ViewerWorksInChromium COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/browser_test.sh

@@ -1,8 +1,8 @@
 // The command's side of `report`. What the page shows is tested in viewer/test.
 #include <cstdlib>
 
+#include "output/report/items.hpp"
 #include "report/scenes.hpp"
-#include "report/timeline.hpp"
 
 namespace lookback::testing {
 namespace {
@@ -22,6 +22,9 @@ TEST_F(Report, EverySceneGivesAPage) {
   const std::map<std::string, Script> all{{"server", scenes::server()},
                                           {"hostile", scenes::hostile()},
                                           {"big", scenes::big()},
+                                          {"busy", scenes::busy()},
+                                          {"compiler", scenes::compiler()},
+                                          {"killed", scenes::killed()},
                                           {"crowd", scenes::crowd()},
                                           {"deadlock", scenes::deadlock()},
                                           {"damaged", rising_jobs(500)},
@@ -33,7 +36,8 @@ TEST_F(Report, EverySceneGivesAPage) {
     if (name == "damaged") damage(name);
     const Outcome outcome = lookback({"report", name, "-o", "page.html", "--limit", "4000"});
     EXPECT_EQ(outcome.status, name == "damaged" ? 3 : 0) << name << outcome;
-    EXPECT_EQ(outcome.err.find("summarised") != std::string::npos, name == "big") << outcome;
+    EXPECT_EQ(outcome.err.find("summarised") != std::string::npos, name == "big" || name == "busy")
+        << outcome;
     EXPECT_THAT(page(), AllOf(StartsWith("<!doctype html>"), EndsWith("</html>\n"))) << name;
     EXPECT_THAT(page(), Not(HasSubstr("owned")));
   }
@@ -41,6 +45,12 @@ TEST_F(Report, EverySceneGivesAPage) {
   if (const char* const folder = std::getenv("REPORT_SCENES")) {
     fs::copy(work_folder(), folder, fs::copy_options::recursive);
   }
+}
+
+TEST(CommandLine, IsWordsOfAShellAndSaysIfItIsCut) {
+  using namespace std::string_literals;
+  EXPECT_EQ(stream::command_text("./a\0b c\0\0-x\0\0\0"s), "./a 'b c' '' -x");
+  EXPECT_THAT(stream::command_text(std::string(stream::kLongestCommand, 'x')), EndsWith("x ..."));
 }
 
 TEST(ReportLimit, HoldsForOpenSpansAndForLosses) {
@@ -51,10 +61,14 @@ TEST(ReportLimit, HoldsForOpenSpansAndForLosses) {
       all.push_back(of_losses ? samples::loss(time, time + 10, 1)
                               : samples::span_edge(Kind::begin, Pairing::id, "call", 1).at(time));
     }
-    report::Census census;
+    output::report::Census census;
     for (const samples::Sample& sample : all) census.take(sample.record());
-    report::Timeline timeline(census.plan(kLimit, {}));
-    for (const samples::Sample& sample : all) timeline.take(sample.record());
+    output::report::Items timeline(census.plan(kLimit, {}));
+    for (const samples::Sample& sample : all) {
+      const Record record = sample.record();
+      timeline.take({of_losses ? state::Interval::Of::instant : state::Interval::Of::open_span,
+                     &record, record.time, record.time});
+    }
     timeline.finish({});
     EXPECT_LE(timeline.items().size(), kLimit) << of_losses;
   }

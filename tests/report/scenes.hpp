@@ -93,6 +93,52 @@ inline Script wrapped() {
   return script;
 }
 
+// Killed in the middle of a job, after an error.
+inline Script killed() {
+  Script script;
+  script.on(41, "main").event(0ms, "start");
+  samples::Sample error = samples::sample_of({.name = "disk.full", .level = Level::error});
+  script.on(43, "worker").state(0ms, "running").span(1ms, 2ms, "job").add(30ms, error);
+  script.begin(40ms, "job", Payload().number("id", 2)).event(50ms, "step");
+  return script.ended(41, {.name = "server",
+                           .alive_until = Time(Duration(samples::kMorning) + 50ms),
+                           .ending = stream::Ending::killed,
+                           .signal = "SIGKILL",
+                           .command = "./server --port 80"});
+}
+
+// No spans: two CPUs' samples for a second, in which the hottest function has 600 callers.
+inline Script compiler() {
+  Script script;
+  for (int tick = 0; tick < 1000; ++tick) {
+    const std::string pass = "pass_" + std::to_string(tick);
+    script.on(41, "cc1").sample(tick * 1ms,
+                                tick < 600 ? std::vector<std::string>{"lookup", pass, "main"}
+                                           : std::vector<std::string>{"parse", "parse", "main"});
+    if (tick < 500) script.on(43, "helper").sample(tick * 1ms + 1us, {"emit", "main"});
+  }
+  return script.event(5ms, "file.done").event(9ms, "file.done");
+}
+
+// 12 s, in which one pixel has many records. One job, one value and one warning stand out.
+inline Script busy() {
+  Script script;
+  for (int id = 0; id < 6000; ++id) {
+    const Duration start = id * 2ms;
+    script.on(43, "worker")
+        .span(start, start + (id == 3000 ? 1500us : 9us), "job",
+              Payload().number("id", id).number("items", id % 101));
+    script.counter(start, "depth", id == 1500 ? 90 : id % 2);
+    script.on(44, "logger").event(start, "tick");
+  }
+  script.add(9001ms, samples::sample_of({.name = "late", .level = Level::warn}));
+  script.on(45, "waiter")
+      .lock_wait(1s, 2s, "idle_lock", 44, "")
+      .lock_wait(3s, 4s, "idle_lock", 44, "");
+  script.lock_wait(5s, 5100ms, "cache_lock", 44, "").lock_wait(7s, 9s, "idle_lock", 44, "");
+  return script;
+}
+
 inline Script crowd() {
   Script script;
   for (std::uint32_t tid = 100; tid < 600; ++tid) {

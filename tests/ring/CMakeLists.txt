@@ -2,15 +2,15 @@
 lookback_add_runtime_object(ring_runtime)
 target_compile_definitions(ring_runtime PUBLIC LOOKBACK_TEST_POINTS)
 
-get_target_property(capture_sources lookback_capture SOURCES)
-list(TRANSFORM capture_sources PREPEND ${lookback_SOURCE_DIR}/src/capture/)
-add_library(ring_capture STATIC ${capture_sources})
-lookback_configure(ring_capture)
-set_target_properties(ring_capture PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_compile_definitions(ring_capture PUBLIC LOOKBACK_TEST_POINTS)
-target_compile_options(ring_capture PRIVATE -O1)
-get_target_property(capture_links lookback_capture LINK_LIBRARIES)
-target_link_libraries(ring_capture PUBLIC ${capture_links})
+get_target_property(buffer_sources lookback_buffer SOURCES)
+list(TRANSFORM buffer_sources PREPEND ${lookback_SOURCE_DIR}/src/buffer/)
+add_library(ring_buffer STATIC ${buffer_sources})
+lookback_configure(ring_buffer)
+set_target_properties(ring_buffer PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_definitions(ring_buffer PUBLIC LOOKBACK_TEST_POINTS)
+target_compile_options(ring_buffer PRIVATE -O1)
+get_target_property(buffer_links lookback_buffer LINK_LIBRARIES)
+target_link_libraries(ring_buffer PUBLIC ${buffer_links})
 
 add_executable(ring_puppet puppet.cpp)
 lookback_configure(ring_puppet)
@@ -35,8 +35,9 @@ add_custom_target(ring_puppets DEPENDS ring_puppet ${puppet_aarch64})
 
 lookback_add_test(ring
   SOURCES crowd_test.cpp model_test.cpp points_test.cpp stage.cpp
-  LINKS ring_capture lookback_test_support rapidcheck)
+  LINKS ring_buffer lookback_reader_part lookback_test_support rapidcheck)
 add_dependencies(ring_test ring_puppets)
 target_compile_definitions(ring_test PRIVATE
   LOOKBACK_SOURCES="${lookback_SOURCE_DIR}" LOOKBACK_PUPPET="$<TARGET_FILE:ring_puppet>"
+  RING_IS_SANITIZED=${is_sanitized}
   LOOKBACK_QEMU="${LOOKBACK_QEMU}" LOOKBACK_PUPPET_AARCH64="${puppet_aarch64}")

@@ -52,7 +52,7 @@ TEST_P(RingCrowd, BlockModeLosesNothingWhileTheRingShrinksAndGrows) {
   stage.finish();
 }
 
-TEST_P(RingCrowd, AFollowerThatIsOverwrittenKeepsExactBooks) {
+TEST_P(RingCrowd, AFollowerThatIsOverwrittenKeepsExactCounts) {
   Stage stage(settings("32k"));
   stage.tell("write 0 1 0");
   Reader follower = Reader::follow(stage.source());

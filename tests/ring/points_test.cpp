@@ -1,10 +1,12 @@
 // Writers, readers and the consumer are stopped and killed at every test point.
+#include <sched.h>
+
 #include <sys/wait.h>
 
 #include <csignal>
 #include <functional>
 
-#include "capture/control.hpp"
+#include "buffer/control.hpp"
 #include "filter/compile.hpp"
 #include "ring/sanitizer.hpp"
 #include "stage.hpp"
@@ -31,6 +33,12 @@ struct Tour {
   bool makes_room = true;  // so that later records are kept, and not only counted
 };
 
+// Threads 1 to 8 take all the own lanes, so that thread 9 gets a rescue slot.
+const Tour kPastAQuietThread{
+    "",
+    {"write 1 1 10", "write 2 1 10", "write 3 1 10", "write 4 1 10", "write 5 1 10", "write 6 1 10",
+     "write 7 1 10", "write 8 1 10", "write 9 2 10"}};
+
 const std::vector<Tour> kTours{
     {"", {}},
     {"", {"write 1 1 10", "write 2 1 10", "race"}},
@@ -38,6 +46,7 @@ const std::vector<Tour> kTours{
     {"", {"write 0 30 200", "write 1 100 200", "starve"}, false},
     {"mode=discard", {}, false},
     {"timeout=1us", {"clog"}, false},
+    kPastAQuietThread,
 };
 
 // About 17 records fill a sub-buffer, so these go round the ring more than once.
@@ -166,7 +175,74 @@ TEST(Ring, AThreadStoppedAtAnyPointKeepsItsLastRecordThroughAFlood) {
   }
 }
 
-TEST_P(WriterAtEveryPoint, InterruptedByAnotherKeepsExactBooks) {
+TEST(Ring, AThreadWithNoOwnLaneKeepsItsLastRecordsThoughItsRescuerStopsAtAnyPoint) {
+  for (const std::string point :
+       {"rescue.copied", "rescue.merged", "rescue.written", "rescue.published"}) {
+    SCOPED_TRACE(point);
+    const auto stage = prepare({"own", Machine::native}, kPastAQuietThread);
+    const auto expect_records = [&](std::uint32_t count) {
+      const Ledger ledger = stage->read();
+      expect_all_but_one_record(*stage, ledger);
+      for (std::uint32_t number = 0; number < count; ++number) EXPECT_TRUE(ledger.has(9, number));
+    };
+    // The slot then has records, and the ring one more.
+    stage->tell(lap_by(10));
+    stage->tell("write 9 1 10");
+    stage->tell("trap " + point + " 0 stall");
+    ASSERT_FALSE(stage->tell(lap_by(0)));
+    expect_records(3);
+    stage->tell("write 9 1 10");
+    stage->tell(lap_by(10));
+    expect_records(4);
+    stage->tell("resume");
+    stage->child.kill();
+    expect_records(4);
+  }
+}
+
+TEST(Ring, OlderRecordsNeverPassForTheLastOneThatIsTooLargeToRescue) {
+  // Each CPU has a shared lane, and a lap on another CPU would not overwrite the large record.
+  cpu_set_t before;
+  ASSERT_EQ(sched_getaffinity(0, sizeof before, &before), 0);
+  cpu_set_t one{};
+  CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
+  ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+  const auto stage = prepare({"own", Machine::native}, kPastAQuietThread);
+  ASSERT_EQ(sched_setaffinity(0, sizeof before, &before), 0);
+
+  stage->tell(lap_by(10));
+  ASSERT_TRUE(stage->read().has(9, 1));
+  stage->tell("write 9 1 600");
+  stage->tell(lap_by(10));
+  const Ledger ledger = stage->read();
+  EXPECT_FALSE(ledger.has(9, 1) || ledger.has(9, 2));
+  EXPECT_EQ(ledger.total(), stage->returned());
+}
+
+TEST(Ring, ABusyThreadWithNoOwnLaneKeepsItsLastRecordsOnceItHangs) {
+  const auto stage = prepare({"own", Machine::native}, kPastAQuietThread);
+  stage->tell("write 9 2000 10");
+  stage->tell(lap_by(10));
+  Drain drain(stage->source(), Consumer::WhenFull::discard);
+  drain.run();
+  for (std::uint32_t number = 1997; number < 2002; ++number)
+    EXPECT_TRUE(drain.ledger.has(9, number));
+  EXPECT_EQ(drain.ledger.total(), stage->returned());
+}
+
+TEST(Ring, ThreadsThatHaveEndedLeaveTheirRescueSlotsToOthers) {
+  const auto stage = prepare({"own", Machine::native}, kPastAQuietThread);
+  for (int round = 0; round < 12; ++round) stage->tell("crowd 100 1 10");
+  stage->tell("write 11 1 10");
+  stage->tell(lap_by(10));
+  const auto buffer = stage->buffer();
+  const auto rescue = ring::Rescue::of(*buffer->ring(0));
+  std::uint32_t taken = 0;
+  for (std::uint32_t index = 0; index < rescue.count(); ++index) taken += rescue.tid_of(index) != 0;
+  EXPECT_EQ(taken, 3U);
+}
+
+TEST_P(WriterAtEveryPoint, InterruptedByAnotherKeepsExactCounts) {
   at_each_point("nest", [](Stage& stage, const Tour& tour) {
     stage.finish();
     const Ledger ledger = stage.read();
@@ -198,7 +274,7 @@ TEST(Ring, ARecordThatIsFinishedBetweenAFollowersLooksKeepsItsPlaceInTime) {
   EXPECT_TRUE(std::ranges::is_sorted(times));
 }
 
-// What another process does to a buffer. It returns whether its own books were right.
+// What another process does to a buffer. It returns whether its own accounts were right.
 using Visit = bool (*)(const Stage&);
 
 bool read_history(const Stage& stage) { return stage.read().total() >= stage.returned(); }
@@ -212,9 +288,9 @@ bool consume(const Stage& stage) {
 
 bool control(const Stage& stage) {
   const auto buffer = stage.buffer();
-  capture::Control control(*buffer);
+  buffer::Control control(*buffer);
   const std::vector<std::byte> passes_all = filter::compile("writer >= 0");
-  capture::RuleList rules;
+  buffer::RuleList rules;
   rules.add({.program = passes_all});
   control.set(rules);
   control.resize(0, 32 * ring::kKiB);
@@ -343,12 +419,85 @@ TEST(Ring, BlockedWritersGoOnWhenTheConsumerIsKilled) {
   EXPECT_TRUE(stage->read().has(1, 2 * kLap - 1));
 }
 
+// A reader in the middle of a writer's step sees what a kill there would leave. A writer in the
+// middle of a reader's step overtakes it. Each of these returns the points that it has tried.
+template <class Write, class Read>
+Points interleave(Write write, Read read) {
+  Points points;
+  std::uint8_t value = 1;
+  write(value);
+  const auto at_each_point_of = [&points](auto outer, auto inner) {
+    at_test_point = [&, is_inside = false](std::string_view point) mutable {
+      if (std::exchange(is_inside, true)) return;
+      points.emplace(point);
+      inner();
+      is_inside = false;
+    };
+    outer();
+    at_test_point = nullptr;
+  };
+  at_each_point_of([&] { write(++value); }, [&] { EXPECT_EQ(read(), 0); });
+  at_each_point_of([&] { EXPECT_EQ(read(), 0); }, [&] { write(++value); });
+  EXPECT_EQ(read(), value);
+  return points;
+}
+
+Points interleave_in_a_slot() {
+  const auto slot = std::make_unique<ring::ThreadSlot>();
+  const auto copy = std::make_unique<ring::ThreadSlot>();
+  slot->tid = 1;
+  return interleave(
+      [&](std::uint8_t value) {
+        begin_changing(*slot);
+        slot->wait.target = value;
+        show_wait(*slot, ring::Nanos(value));
+      },
+      [&]() -> std::uint64_t {
+        return read_slot(*slot, *copy) && copy->since.load() != ring::Nanos{} ? copy->wait.target
+                                                                              : 0;
+      });
+}
+
+Points interleave_in_a_cell() {
+  const base::Mapping memory(1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  ring::Profile profile{};
+  profile.cell_count = 1;
+  profile.cells_offset = profile.later_slots_offset = ring::kChannelsOffset;
+  ring::ProfileArea area{};
+  area.attach(profile, {[](void* start, std::uint64_t, std::uint64_t) {
+                          return static_cast<std::byte*>(start);
+                        },
+                        memory.data()});
+  std::vector<std::byte> bytes(ring::kCellSize);
+  return interleave(
+      [&](std::uint8_t value) {
+        ASSERT_TRUE(area.take(0, area.cell(0).version));
+        EXPECT_FALSE(area.take(0, area.cell(0).version));
+        *area.bytes_of(0) = std::byte{value};
+        area.publish(0, {{}, {}, 1, {}, ring::Outlier::Of::span, 0, {}}, 1);
+      },
+      [&] {
+        ring::Cell copy{};
+        const ring::ProfileArea::Found found = area.read(0, copy, bytes.data());
+        EXPECT_NE(found, ring::ProfileArea::Found::damage);
+        return found == ring::ProfileArea::Found::outlier ? std::to_integer<int>(bytes[0]) : 0;
+      });
+}
+
+TEST(ProfileAtEveryPoint, AReaderGetsAWholeSlotOrCellOrNone) {
+  EXPECT_EQ(interleave_in_a_slot().size(), 3U);
+  EXPECT_EQ(interleave_in_a_cell().size(), 3U);
+}
+
 TEST(Ring, EveryTestPointIsReached) {
   Points missed = points_in_sources();
   ASSERT_GT(missed.size(), 40U);
   for (const char* lanes : {"own", "global"}) {
     for (const auto& way : explore({lanes, Machine::native})) missed.erase(way.first);
     for (const auto& way : explore_visits(lanes)) missed.erase(way.first);
+  }
+  for (const Points& tried : {interleave_in_a_slot(), interleave_in_a_cell()}) {
+    for (const std::string& point : tried) missed.erase(point);
   }
   // Under ThreadSanitizer the library writes every record.
   if (LOOKBACK_UNDER_TSAN) {

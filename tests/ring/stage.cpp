@@ -4,9 +4,9 @@
 #include <iterator>
 #include <sstream>
 
-#include "capture/control.hpp"
-#include "capture/finder.hpp"
-#include "capture/history.hpp"
+#include "buffer/control.hpp"
+#include "buffer/finder.hpp"
+#include "buffer/history.hpp"
 #include "pattern.hpp"
 
 namespace lookback::testing {
@@ -92,8 +92,8 @@ void Drain::run(Consumer::Take take) {
 
 std::optional<std::string> obstacle_to(Machine machine) {
   if (machine == Machine::native || !command_for(machine).back().empty()) return std::nullopt;
-  return "needs aarch64-linux-gnu-g++ and qemu-aarch64 (Debian: g++-aarch64-linux-gnu and "
-         "qemu-user) when CMake runs, and a build without sanitizers";
+  if (RING_IS_SANITIZED) return "the cross compiler has no sanitizers";
+  return "missing package: g++-aarch64-linux-gnu or qemu-user, when CMake runs";
 }
 
 Stage::Stage(const std::string& settings, Machine machine)
@@ -134,18 +134,18 @@ Ledger Stage::read() const {
   return ledger;
 }
 
-std::shared_ptr<capture::Buffer> Stage::buffer() const {
-  return capture::find_process(source(), capture::Access::write, capture::Wanted::running).back();
+std::shared_ptr<buffer::Buffer> Stage::buffer() const {
+  return buffer::find_process(source(), buffer::Access::write, buffer::Wanted::running).back();
 }
 
 void Stage::resize(std::uint32_t sub_buffers) const {
-  capture::Control(*buffer()).resize(0, sub_buffers * 4 * ring::kKiB);
+  buffer::Control(*buffer()).resize(0, sub_buffers * 4 * ring::kKiB);
 }
 
 void Stage::clear() const {
   const auto opened = buffer();
-  capture::Control(*opened).clear(
-      capture::History({opened}).end_positions(0, capture::AtUnfinished::pass));
+  buffer::Control(*opened).clear(
+      buffer::History({opened}).end_positions(0, buffer::AtUnfinished::pass));
 }
 
 void Stage::finish() {

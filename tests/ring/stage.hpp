@@ -1,4 +1,4 @@
-// A puppet under a test's control, and the books of what readers make of it.
+// A puppet under a test's control, and the accounts of what readers make of it.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 #include <lookback/reader.hpp>
 
-#include "capture/buffer.hpp"
+#include "buffer/buffer.hpp"
 #include "support/child.hpp"
 #include "support/end_to_end.hpp"
 
@@ -43,7 +43,7 @@ struct Ledger {
   std::map<std::string, std::uint64_t> lost_by_cause;
 };
 
-// A consumer and its books.
+// A consumer and its accounts.
 class Drain {
  public:
   Drain(const std::string& source, Consumer::WhenFull mode) : consumer(source, mode) {}
@@ -83,7 +83,7 @@ class Stage {
 
   // What a new reader gets.
   [[nodiscard]] Ledger read() const;
-  [[nodiscard]] std::shared_ptr<capture::Buffer> buffer() const;
+  [[nodiscard]] std::shared_ptr<buffer::Buffer> buffer() const;
   void resize(std::uint32_t sub_buffers) const;
   void clear() const;
 

@@ -1,24 +1,25 @@
 #!/usr/bin/env bash
-# Checks ring.pml with Spin. Exits with 77 if Spin or a C compiler is missing.
+# Checks a model with Spin. Exits with 77 if Spin or a C compiler is missing.
 #
-# usage: check.sh holds|fails [-DNAME[=VALUE]]...
+# usage: check.sh MODEL holds|fails [-DNAME[=VALUE]]...
 set -euo pipefail
-expected=$1
-shift
+model=$1
+expected=$2
+shift 2
 
 for tool in spin gcc; do
   if ! command -v "$tool" >/dev/null; then
-    echo "skipped: $tool is not on the PATH"
+    echo "missing package: $tool"
     exit 77
   fi
 done
 
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
-cp "$(dirname "$0")/ring.pml" "$folder"
+cp "$(dirname "$0")/$model" "$folder"
 cd "$folder"
 
-spin -a "$@" ring.pml
+spin -a "$@" "$model"
 # A search for a bug is short, and not worth optimising.
 optimise=-O0
 [[ $expected == fails ]] || optimise=-O1

@@ -23,13 +23,13 @@ int checked(int result, const char* what) {
   return result;
 }
 
-os::Descriptor output_file() {
-  os::Descriptor file(checked(memfd_create("output", MFD_CLOEXEC), "memfd_create"));
+base::Descriptor output_file() {
+  base::Descriptor file(checked(memfd_create("output", MFD_CLOEXEC), "memfd_create"));
   checked(fcntl(file.get(), F_SETFL, O_APPEND), "fcntl");
   return file;
 }
 
-std::string read_from(const os::Descriptor& file, std::size_t offset) {
+std::string read_from(const base::Descriptor& file, std::size_t offset) {
   struct stat status {};
   checked(fstat(file.get(), &status), "fstat");
   std::string text(static_cast<std::size_t>(status.st_size) - offset, '\0');
@@ -103,8 +103,8 @@ Child::Child(const Arguments& arguments, const Environment& environment,
   const std::vector<char*> envp = pointers_to(variables);
   int ends[2];
   checked(pipe2(ends, O_CLOEXEC), "pipe");
-  const os::Descriptor childs_input(ends[0]);
-  input_ = os::Descriptor(ends[1]);
+  const base::Descriptor childs_input(ends[0]);
+  input_ = base::Descriptor(ends[1]);
   std::signal(SIGPIPE, SIG_IGN);
 
   pid_ = checked(fork(), "fork");

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "os/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace lookback::testing {
 
@@ -69,9 +69,9 @@ class Child {
  private:
   pid_t pid_ = 0;
   std::optional<int> wait_status_;
-  os::Descriptor input_;
-  os::Descriptor out_;
-  os::Descriptor err_;
+  base::Descriptor input_;
+  base::Descriptor out_;
+  base::Descriptor err_;
   std::size_t out_taken_ = 0;
   std::string unread_;
   std::size_t line_start_ = 0;  // in unread_

@@ -66,7 +66,7 @@ std::uint64_t Account::lost_to(const std::string& cause) const {
   return found != lost_by_cause.end() ? found->second : 0;
 }
 
-Books::Books(const Records& records) {
+Totals::Totals(const Records& records) {
   for (const Json& record : records) {
     enter(*this, record);
     enter(threads[record.at("tid")], record);

@@ -1,4 +1,4 @@
-// What `print --json` and `tail --json` write, and the books that it adds up to.
+// What `print --json` and `tail --json` write, and the accounts that it adds up to.
 #pragma once
 
 #include <cstdint>
@@ -34,8 +34,8 @@ struct Account {
   std::map<std::string, std::uint64_t> lost_by_cause;
 };
 
-struct Books : Account {
-  explicit Books(const Records& records);
+struct Totals : Account {
+  explicit Totals(const Records& records);
 
   // A loss in a shared lane belongs to no thread, and is under the tid that its record gives.
   std::map<std::uint64_t, Account> threads;

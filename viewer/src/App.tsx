@@ -1,24 +1,31 @@
 import { useSignal } from "@preact/signals";
+import { useRef } from "preact/hooks";
 import { Details } from "./panels/Details";
+import { Findings } from "./panels/Findings";
 import { Flame } from "./panels/Flame";
+import { Functions } from "./panels/Functions";
 import { Header, Notices } from "./panels/Header";
+import { HeatMap } from "./panels/HeatMap";
 import { Help } from "./panels/Help";
 import { Log } from "./panels/Log";
 import { SpanTable } from "./panels/SpanTable";
 import { type Session, TABS } from "./session";
 import { Timeline } from "./timeline/Timeline";
 
-const PANELS = { Spans: SpanTable, "Flame graph": Flame, Log };
+const PANELS = {
+  Findings,
+  Spans: SpanTable,
+  "Heat map": HeatMap,
+  "Flame graph": Flame,
+  Functions,
+  Log,
+};
 // The header, the overview and the ruler, in pixels.
 const ABOVE_TRACKS = 110;
 
 /** Hidden panels stay in the page, and so keep their settings. */
 function Tabs({ session }: { session: Session }) {
-  const opened = useSignal<ReadonlySet<string>>(new Set([session.tab.value]));
-  const choose = (tab: (typeof TABS)[number]) => {
-    opened.value = new Set([...opened.value, tab]);
-    session.tab.value = tab;
-  };
+  const opened = useRef(new Set<string>()).current.add(session.tab.value);
   return (
     <section class="tabs">
       <div role="tablist">
@@ -28,13 +35,15 @@ function Tabs({ session }: { session: Session }) {
             type="button"
             role="tab"
             aria-selected={tab === session.tab.value}
-            onClick={() => choose(tab)}
+            onClick={() => {
+              session.tab.value = tab;
+            }}
           >
             {tab}
           </button>
         ))}
       </div>
-      {TABS.filter((tab) => opened.value.has(tab)).map((tab) => {
+      {TABS.filter((tab) => opened.has(tab)).map((tab) => {
         const Panel = PANELS[tab];
         return (
           <div key={tab} role="tabpanel" aria-label={tab} hidden={tab !== session.tab.value}>
@@ -79,7 +88,12 @@ export function App({ session }: { session: Session }) {
       <Header session={session} />
       <Notices facts={session.trace.facts} />
       {session.trace.count === 0 ? (
-        <p class="empty">There are no records to show.</p>
+        <div class="empty">
+          <p>There are no records to show.</p>
+          {session.trace.facts.processes.map(({ sentence }) => (
+            <p key={sentence}>{sentence}</p>
+          ))}
+        </div>
       ) : (
         <>
           <Timeline session={session} />

@@ -17,10 +17,16 @@ function selectTimeOfItem({ selected, range, trace }: Session): void {
   range.value = { from: trace.columns.start[item], until: trace.columns.end[item] };
 }
 
-function dismiss({ showsHelp, range, selected }: Session): void {
+function dismiss(session: Session): void {
+  const { showsHelp, range, selected, profile } = session;
   if (showsHelp.value) showsHelp.value = false;
+  else if (session.tab.value === "Flame graph" && profile.zoom.value.length > 0)
+    profile.zoom.value = [];
   else if (range.value) range.value = undefined;
-  else selected.value = undefined;
+  else {
+    selected.value = undefined;
+    session.gather(undefined);
+  }
 }
 
 function toggleHelp({ showsHelp }: Session): void {
@@ -46,10 +52,19 @@ const BINDINGS: Binding[] = [
   { keys: ["?"], act: toggleHelp },
 ];
 
+/** Whether the key belongs to whatever has the focus. */
+function isTaken(session: Session, { target, key }: KeyboardEvent): boolean {
+  if (!(target instanceof Element)) return false;
+  if (session.showsHelp.value) return key !== "Escape" && key !== "?";
+  if (target.matches("input:not([type=checkbox]), select")) return true;
+  if (key === "Enter") return target.matches("button, summary");
+  return key.startsWith("Arrow") && target.closest(".drawer, #notices") !== null;
+}
+
 export function onKey(session: Session, event: KeyboardEvent): void {
-  const isTyping = event.target instanceof Element && event.target.matches("input, select");
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-  const binding = BINDINGS.find(({ keys }) => keys.includes(event.key.toLowerCase()));
+  if (isTaken(session, event) || event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = event.key === "Enter" ? (event.shiftKey ? "p" : "n") : event.key.toLowerCase();
+  const binding = BINDINGS.find(({ keys }) => keys.includes(key));
   if (!binding) return;
   event.preventDefault();
   binding.act(session);

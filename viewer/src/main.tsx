@@ -1,29 +1,20 @@
 import { render } from "preact";
 import { App } from "./App";
+import { followAddress } from "./address";
 import { loadTrace } from "./data/load";
 import { onKey } from "./keys";
 import { Session } from "./session";
-
-function followTheme(session: Session): void {
-  const system = matchMedia("(prefers-color-scheme: dark)");
-  const adopt = () => {
-    session.isDark.value = system.matches;
-  };
-  system.addEventListener("change", adopt);
-  adopt();
-  session.isDark.subscribe((isDark) => {
-    document.documentElement.dataset.theme = isDark ? "dark" : "light";
-  });
-}
+import { followTheme } from "./theme";
 
 async function open(page: Element): Promise<void> {
   try {
     const session = new Session(await loadTrace());
     document.title = `${session.trace.facts.sources.join(", ")} – Lookback`;
-    followTheme(session);
+    followTheme(session.isDark);
     addEventListener("keydown", (event) => onKey(session, event));
     page.replaceChildren();
     render(<App session={session} />, page);
+    followAddress(session);
     if (session.trace.count === 0) document.body.dataset.state = "ready";
   } catch (error) {
     page.replaceChildren();

@@ -1,11 +1,15 @@
 // What the user is looking at, and the ways to change that.
 import { batch, computed, signal } from "@preact/signals";
 import type { Range, Writer } from "./data/format";
-import { type Layout, layOut, type Track } from "./data/layout";
+import { emptyTrack, type Layout, layOut, type Track } from "./data/layout";
 import { search } from "./data/search";
 import { partition, type Trace } from "./data/trace";
+import { Profile } from "./profile";
 
-export const TABS = ["Spans", "Flame graph", "Log"] as const;
+export const TABS = ["Findings", "Spans", "Heat map", "Flame graph", "Functions", "Log"] as const;
+
+/** The group of the heading above a critical path's tracks. */
+export const PATH_GROUP = -1;
 
 const NARROWEST = 20;
 const AROUND_AN_INSTANT = 1e6;
@@ -28,12 +32,19 @@ export class Session {
   readonly range = signal<Range | undefined>(undefined);
   readonly query = signal("");
   readonly collapsed = signal<ReadonlySet<number>>(new Set());
-  readonly tab = signal<(typeof TABS)[number]>("Spans");
+  readonly tab = signal<(typeof TABS)[number]>("Findings");
+  /** The span whose critical path has its tracks brought to the top. */
+  readonly gathered = signal<number | undefined>(undefined);
+  readonly profile: Profile;
   readonly isDark = signal(false);
   readonly showsHelp = signal(false);
+  private readonly threadTracks = new Map<number, Track>();
 
   constructor(readonly trace: Trace) {
     this.layout = layOut(trace);
+    for (const track of this.layout.tracks) {
+      if (track.thread >= 0) this.threadTracks.set(track.thread, track);
+    }
     const length = trace.facts.duration_ns;
     const margin = Math.max(length / 100, NARROWEST);
     this.bounds = { from: -margin, until: length + margin };
@@ -44,14 +55,21 @@ export class Session {
     this.view = signal(
       isLopsided ? { from: busyFrom - rest / 5, until: length + rest / 100 } : this.bounds,
     );
+    this.profile = new Profile(this);
   }
 
   /** The tracks that aren't folded away. */
   readonly rows = computed(() => {
     const rows: Row[] = [];
     let top = 0;
-    for (const track of this.layout.tracks) {
-      if (track.role !== "process" && this.collapsed.value.has(track.group)) continue;
+    const first = this.gathered.value === undefined ? [] : this.tracksOnPath(this.gathered.value);
+    const rest = this.layout.tracks.filter(
+      (track) =>
+        track.role === "process" ||
+        !(this.collapsed.value.has(track.group) || first.includes(track)),
+    );
+    const heading = first.length > 0 ? [emptyTrack("process", PATH_GROUP, "Critical path")] : [];
+    for (const track of [...heading, ...first, ...rest]) {
       rows.push({ track, top });
       top += track.height;
     }
@@ -67,10 +85,23 @@ export class Session {
     );
   });
 
-  readonly matches = computed(() => {
-    if (!this.query.value.trim()) return undefined;
-    const isRecord = (item: number) => this.trace.typeOf(item).kind !== "summary";
-    return search(this.trace, this.query.value, isRecord);
+  readonly found = computed(() =>
+    this.query.value.trim() ? search(this.trace, this.query.value) : undefined,
+  );
+
+  readonly matches = computed(() =>
+    this.found.value?.problem ? undefined : this.found.value?.items,
+  );
+
+  /** The span whose path is drawn: the selected one, one around it, or the gathered one. */
+  readonly explained = computed(() => {
+    const { parentOf } = this.layout;
+    const gathered = this.gathered.value;
+    const selected = this.selected.value ?? -1;
+    if (gathered !== undefined && !this.trace.explanations.has(selected)) return gathered;
+    let item = selected;
+    while (item >= 0 && !this.trace.explanations.has(item)) item = parentOf[item];
+    return item < 0 ? undefined : item;
   });
 
   /** The selected item's place among the matches, or -1. */
@@ -105,6 +136,10 @@ export class Session {
   }
 
   toggle(group: number): void {
+    if (group === PATH_GROUP) {
+      this.gather(undefined);
+      return;
+    }
     const collapsed = new Set(this.collapsed.value);
     if (!collapsed.delete(group)) collapsed.add(group);
     this.collapsed.value = collapsed;
@@ -116,30 +151,105 @@ export class Session {
     this.show({ from: from - margin, until: until + margin });
   }
 
+  /** A range that has nothing to do with the item would leave the panels somewhere else. */
+  select(item: number | undefined): void {
+    const range = this.range.value;
+    const { start, end } = this.trace.columns;
+    this.selected.value = item;
+    if (item === undefined || !range) return;
+    if (end[item] < range.from || start[item] > range.until) this.range.value = undefined;
+  }
+
   /** Selects an item, and brings it into view. */
   reveal(item: number): void {
     const { start, end } = this.trace.columns;
     const lane = this.layout.lanes[this.layout.laneOf[item]];
-    const { from, until } = this.view.value;
-    const half = Math.min(until - from, AROUND_AN_INSTANT) / 2;
     batch(() => {
-      this.selected.value = item;
+      this.select(item);
       if (end[item] > start[item]) this.frame({ from: Math.max(start[item], 0), until: end[item] });
-      else this.show({ from: start[item] - half, until: start[item] + half });
-      const holder = this.trace.explanations.get(item)?.holders.at(-1);
-      if (holder) this.revealThread(holder);
+      else this.showMoment(start[item]);
+      const gathered = this.gathered.value;
+      if (this.trace.explanations.has(item)) this.gather(item);
+      else if (
+        gathered !== undefined &&
+        (end[item] < start[gathered] || start[item] > end[gathered])
+      )
+        this.gather(undefined);
       this.revealTrack(lane.track, lane.top + lane.height);
     });
   }
 
-  trackOf(writer: Writer): Track | undefined {
-    const thread = this.trace.findThread(writer);
-    return thread < 0 ? undefined : this.layout.tracks.find((track) => track.thread === thread);
+  private showMoment(time: number): void {
+    const { from, until } = this.view.value;
+    const half = Math.min(until - from, AROUND_AN_INSTANT) / 2;
+    this.show({ from: time - half, until: time + half });
   }
 
-  revealThread(writer: Writer): void {
+  /** Reveals the innermost item that a thread began at a time, or else only that time. */
+  goTo(writer: Writer, time: number | undefined): void {
+    const { start, thread, type } = this.trace.columns;
+    const { types } = this.trace.facts;
+    const number = this.trace.findThread(writer);
+    if (time !== undefined) {
+      const after = partition(0, this.trace.count, (item) => start[item] <= time);
+      for (let item = after - 1; item >= 0 && start[item] === time; item--) {
+        if (thread[item] !== number || types[type[item]].kind === "sched") continue;
+        this.reveal(item);
+        return;
+      }
+      this.showMoment(time);
+    }
+    this.revealThread(writer);
+  }
+
+  /** Its own, and then the others in the order of the path. None if there is no other. */
+  tracksOnPath(item: number): Track[] {
+    const steps = this.trace.explanations.get(item)?.path ?? [];
+    const own = this.layout.lanes[this.layout.laneOf[item]].track;
+    const tracks = new Set([own, ...steps.flatMap((step) => this.trackOf(step) ?? [])]);
+    return tracks.size > 1 ? [...tracks] : [];
+  }
+
+  gather(item: number | undefined): void {
+    const hasPath = item !== undefined && this.tracksOnPath(item).length > 0;
+    this.gathered.value = hasPath ? item : undefined;
+    this.scrollTo(hasPath ? 0 : this.scroll.value);
+  }
+
+  trackOf(writer: Partial<Writer>): Track | undefined {
+    return this.threadTracks.get(this.trace.findThread(writer));
+  }
+
+  revealThread(writer: Partial<Writer>): void {
     const track = this.trackOf(writer);
     if (track) this.revealTrack(track, 0);
+  }
+
+  revealProcess(track: Track): void {
+    this.frame(track);
+    if (this.collapsed.value.has(track.group)) this.toggle(track.group);
+    this.scrollTo(this.rows.value.rows.find((row) => row.track === track)?.top ?? 0);
+  }
+
+  /** Opens the flame graph from the bottom up, on one function. */
+  showCallersOf(name: string): void {
+    batch(() => {
+      this.profile.isBottomUp.value = true;
+      this.profile.zoom.value = [name];
+      this.tab.value = "Flame graph";
+    });
+  }
+
+  /** Opens the flame graph on one span. */
+  showFlameOf(item: number): void {
+    const { start, end, thread } = this.trace.columns;
+    batch(() => {
+      this.range.value = { from: start[item], until: end[item] };
+      this.profile.range.value = this.range.value;
+      this.profile.thread.value = this.trace.typeOf(item).kind === "async" ? -1 : thread[item];
+      this.profile.zoom.value = [];
+      this.tab.value = "Flame graph";
+    });
   }
 
   /** Scrolls as little as it can. Of a tall track, it shows the part down to `depth`. */
@@ -174,7 +284,7 @@ export class Session {
     const { items } = this.layout.lanes[this.layout.laneOf[selected]];
     const item = items[items.indexOf(selected) + direction];
     if (item === undefined) return;
-    this.selected.value = item;
+    this.select(item);
     const { from, until } = this.view.value;
     const time = this.trace.columns.start[item];
     if (time < from || time > until) this.pan((time - from) / (until - from) - 0.5);

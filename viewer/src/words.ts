@@ -1,5 +1,5 @@
 // Figures and names as the page shows them.
-import type { Lock, Writer } from "./data/format";
+import type { Lock, Process, Wait, Writer } from "./data/format";
 
 const UNITS = [
   { name: "s", size: 1e9 },
@@ -58,6 +58,22 @@ export const threadText = (writer: Writer) =>
   `${threadName(writer)} (${writer.pid}/${writer.tid}${writer.source ? ` in ${writer.source}` : ""})`;
 
 export const lockText = ({ kind, name, address }: Lock) => `${kind} ${name ?? address}`;
+
+export const isLock = (kind: string) => ["mutex", "read", "write"].includes(kind);
+
+export function waitText({ lock, call }: Pick<Wait, "lock" | "call">): string {
+  if (!call || lock.address !== "0x0") return lockText(lock);
+  return lock.name ? `${call}(${lock.name})` : call;
+}
+
+export const endedBadly = ({ ending }: Process) => ["crashed", "killed", "dead"].includes(ending);
+
+export function endingText({ ending, exit_status, signal }: Process): string {
+  if (ending === "dead") return "ended without calling exit";
+  if (ending === "running") return "still running";
+  if (exit_status !== null) return `exited with status ${exit_status}`;
+  return signal ? `${ending} ${ending === "killed" ? "by" : "with"} ${signal}` : ending;
+}
 
 export const shellWord = (word: string) =>
   /^[\w.:/-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;

@@ -113,6 +113,31 @@ export class ReportPage {
     );
   }
 
+  async settled(): Promise<void> {
+    await this.page.evaluate(() => new Promise(requestAnimationFrame));
+  }
+
+  /** How many pixels of a track have exactly the colour of a variable of the style sheet. */
+  async pixelsOf(variable: string, track: string): Promise<number> {
+    const box = await this.page.locator(".track", { hasText: track }).first().boundingBox();
+    assert(box);
+    await this.settled();
+    return this.page.$eval(
+      "#tracks",
+      (canvas: HTMLCanvasElement, { y, height, name }) => {
+        const copy = new OffscreenCanvas(canvas.width, height).getContext("2d");
+        copy?.drawImage(canvas, 0, canvas.getBoundingClientRect().top - y);
+        const pixels = new Uint32Array(
+          copy?.getImageData(0, 0, canvas.width, height).data.buffer ?? new ArrayBuffer(0),
+        );
+        const hex = getComputedStyle(canvas).getPropertyValue(`--${name}`).slice(1);
+        const wanted = Number.parseInt(`ff${hex.slice(4)}${hex.slice(2, 4)}${hex.slice(0, 2)}`, 16);
+        return pixels.filter((pixel) => pixel === wanted).length;
+      },
+      { ...box, name: variable },
+    );
+  }
+
   async search(query: string, box = "#search"): Promise<void> {
     await this.page.fill(box, query);
   }

@@ -1,35 +1,12 @@
-// The traces are those of tests/report/scenes.hpp.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { after, test } from "node:test";
-import { launch, setting } from "../tools/chromium";
-import { LANE, lookback, MS, ReportPage, writeReport } from "./report_page";
-
-const browser = await launch();
-const context = await browser.newContext({ viewport: { width: 1400, height: 1000 } });
-context.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 120_000));
-const report = await ReportPage.create(context);
-const { page } = report;
-after(() => browser.close());
-
-const files = new Map<string, string>();
-
-/** Every test also checks that the page logs nothing and requests nothing. */
-function scene(words: string, promise: string, body: () => Promise<void>): void {
-  test(promise, async () => {
-    const file = files.get(words) ?? writeReport(...words.split(" "));
-    files.set(words, file);
-    await report.open(file);
-    await body();
-    assert.deepEqual(report.complaints.splice(0), []);
-  });
-}
-
-function assertNear(actual: number, expected: number, tolerance = 0.3 * MS): void {
-  assert(Math.abs(actual - expected) <= tolerance, `${actual} is not near ${expected}`);
-}
+import { setting } from "../tools/chromium";
+import "./answers";
+import "./controls";
+import { LANE, lookback, MS, writeReport } from "./report_page";
+import { assertNear, page, report, scene } from "./scene";
 
 scene("server", "each kind of record is on its track, with details on a click", async () => {
   assert.deepEqual(await report.texts(".track > :first-child"), [
@@ -85,6 +62,7 @@ scene("server", "the wheel, drags and keys zoom and pan", async () => {
 });
 
 scene("server", "the span table and its explanations agree with stats and explain", async () => {
+  await report.tab("Spans");
   const job = page.locator("tr.name", { has: page.getByRole("button", { name: /^job$/ }) });
   const figures = ["job", "79", "27.9ms", "100us", "20.1ms", "20.1ms", "20.1ms", ""];
   assert.deepEqual(await job.locator("td").allTextContents(), figures);
@@ -117,6 +95,13 @@ scene("server", "a search counts its matches and steps through them", async () =
     '"retry 3"': 1,
     sort_prices: 20,
     "(*[": 0,
+    "ID=7": 1,
+    "id = 7": 1,
+    "id>97": 2,
+    "id!=7": 78,
+    'customer == "b*" && !(id < 90 || id & 2)': 2,
+    "level >= warn": 9,
+    "duration >= 20ms and name != job": 3,
     "thread=worker-2 retry": 8,
   };
   for (const [query, count] of Object.entries(counts)) {
@@ -184,6 +169,7 @@ scene("hostile", "recorded text stays text", async () => {
   const asName = `${markup}\ufffd\\x1b[2J\\t\\n\\u202e größe`;
   const asValue = asName.replace("\ufffd", "\\xff");
   await report.expectText(".track", asName);
+  await report.tab("Spans");
   await report.expectText("tr.name", asName);
   await page.click(".slowest .line");
   await report.expectText("#details .verdict", asName);
@@ -201,6 +187,7 @@ scene(
   "a big trace is summarised but for its slowest spans and its end",
   async () => {
     await report.expectText("#notices", "Summarised");
+    await report.tab("Spans");
     await report.expectText("tr.name", /^job6,000/);
     await report.tab("Flame graph");
     await report.expectText("#flame button", "all 600ms");
@@ -230,7 +217,7 @@ scene(
 );
 
 scene("deadlock", "a span that never ended is explained", async () => {
-  await page.click("button.verdict");
+  await page.getByText("Show it").click();
   await report.expectText("#details", /^transfer ≥ 49\.0ms.*a deadlock/);
 });
 
@@ -263,6 +250,7 @@ scene("deadlock hostile", "equal pids in two sources are two processes", async (
 });
 
 scene("server --events job --filter id>90", "a selection picks whole spans", async () => {
+  await report.tab("Spans");
   assert.deepEqual(await report.texts("tr.name > :nth-child(-n+2)"), ["job", "9"]);
 });
 
@@ -270,6 +258,7 @@ scene("damaged", "a damaged trace shows what is sound, and says so", async () =>
   await report.expectText("#notices [role=alert]", "Damaged");
   const [{ count }] = JSON.parse(lookback("stats", "damaged", "--json").stdout).spans;
   assert(count > 400 && count < 500);
+  await report.tab("Spans");
   await report.expectText("tr.name", new RegExp(`^job${count}`));
 });
 

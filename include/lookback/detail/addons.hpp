@@ -21,7 +21,12 @@ inline constexpr const char* kHolderAddress = "holder_address";
 // The waits that a process has open lasted until this record, and are not followed beyond it.
 inline constexpr const char* kStillWaiting = "lookback.still_waiting";
 
-// In the environment: the mean number of bytes between two sampled allocations.
+// A module allocates or releases memory in a way that the add-on can't see. The fields are the
+// `function`, the `module`'s path, and whether the module `defines` that function or calls it.
+inline constexpr const char* kAllocBypass = "lookback.alloc_bypass";
+
+// In the environment: the mean number of bytes between two sampled allocations. 0 asks for the
+// default, with fewer samples from busy call sites.
 inline constexpr const char* kAllocEvery = "LOOKBACK_ALLOC_EVERY";
 inline constexpr std::uint64_t kDefaultAllocEvery = std::uint64_t{256} << 10;
 

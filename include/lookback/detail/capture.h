@@ -35,16 +35,40 @@
 
 /* What is left is a pointer, or a bit-field, which GCC gives a type of its own. */
 #define LOOKBACK_DETAIL_IS_POINTER(value) (__builtin_classify_type(value) == 5)
-#define LOOKBACK_DETAIL_IS_BIT_FIELD(value) (__builtin_classify_type(value) == 1)
+#define LOOKBACK_DETAIL_IS_INTEGER(value) (__builtin_classify_type(value) == 1)
+
+/* Anything but an integer of over 64 bits. The plus lets sizeof take a bit-field. */
+#define LOOKBACK_DETAIL_IS_NARROW(value) \
+  (sizeof(+__builtin_choose_expr(LOOKBACK_DETAIL_IS_INTEGER(value), (value), 0)) <= 8)
+
+/* How far text may reach, or 0 for as far as its NUL. An array may be full, with no NUL. The type doesn't give the size of a
+ * flexible or variable array, nor of one that stands in for it with 0 or 1 elements, so there the
+ * compiler is asked what it knows of the object. Neither evaluates the value. */
+#if defined(__clang__) ? __clang_major__ >= 9 : __GNUC__ >= 12
+#define LOOKBACK_DETAIL_OBJECT_SIZE __builtin_dynamic_object_size
+#else
+#define LOOKBACK_DETAIL_OBJECT_SIZE __builtin_object_size
+#endif
+#define LOOKBACK_DETAIL_HAS_TYPE(text, type) __builtin_types_compatible_p(__typeof__(text), type)
+#define LOOKBACK_DETAIL_ROOM(value, tag)                                                       \
+  LOOKBACK_DETAIL_ROOM_OF(__builtin_choose_expr((tag) == LOOKBACK_TYPE_TEXT, (value), (char*)0))
+#define LOOKBACK_DETAIL_ROOM_OF(text)                                                          \
+  __builtin_choose_expr(LOOKBACK_DETAIL_HAS_TYPE(text, char[]),                                \
+    lookback_detail_room(                                                                      \
+      sizeof(__builtin_choose_expr(LOOKBACK_DETAIL_HAS_TYPE(text, char[0]), (char)0, text)),   \
+      LOOKBACK_DETAIL_OBJECT_SIZE(text, 1)),                                                   \
+    0)
 
 #define LOOKBACK_DETAIL_TAG(value) _Generic((value),                                           \
   LOOKBACK_DETAIL_NUMBERS(LOOKBACK_DETAIL_CODE_CASE)                                           \
   LOOKBACK_DETAIL_WRAPPERS(LOOKBACK_DETAIL_WRAPPED_CODE_CASE)                                  \
   char*: LOOKBACK_TYPE_TEXT, const char*: LOOKBACK_TYPE_TEXT,                                  \
   default: LOOKBACK_DETAIL_IS_POINTER(value) ? LOOKBACK_TYPE_POINTER                           \
-           : LOOKBACK_DETAIL_IS_BIT_FIELD(value) ? LOOKBACK_TYPE_I64 : 0)
+           : LOOKBACK_DETAIL_IS_INTEGER(value) && LOOKBACK_DETAIL_IS_NARROW(value)             \
+           ? LOOKBACK_TYPE_I64 : 0)
 
-/* A value of the wrong type has been reported already, and is passed over. */
+/* A reader gets the value and its tag, or for text its room. A value of the wrong type has been
+ * reported already, and is passed over. */
 #define LOOKBACK_DETAIL_PART(value, tag) __extension__ _Generic((value),                       \
   LOOKBACK_DETAIL_NUMBERS(LOOKBACK_DETAIL_READER_CASE)                                         \
   LOOKBACK_DETAIL_WRAPPERS(LOOKBACK_DETAIL_WRAPPED_READER_CASE)                                \
@@ -52,7 +76,8 @@
   default: __builtin_choose_expr(LOOKBACK_DETAIL_IS_POINTER(value),                            \
                                  lookback_detail_from_pointer,                                 \
                                  lookback_detail_from_signed))(                                \
-  __builtin_choose_expr((tag) != 0, (value), 0), tag)
+  __builtin_choose_expr((tag) != 0, (value), 0),                                               \
+  __builtin_choose_expr((tag) == LOOKBACK_TYPE_TEXT, LOOKBACK_DETAIL_ROOM(value, tag), (tag)))
 
 #define LOOKBACK_DETAIL_ELEMENT_CODE(data) \
   _Generic(*(data), LOOKBACK_DETAIL_NUMBERS(LOOKBACK_DETAIL_CODE_CASE) default: 0)
@@ -69,18 +94,18 @@
   }
 
 static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_from_unsigned(uint64_t value,
-                                                                                    int code) {
+                                                                                    size_t code) {
   return lookback_detail_scalar(
       value, code == LOOKBACK_TYPE_BOOL ? 1U : 1U << ((code - LOOKBACK_TYPE_U8) % 4));
 }
 
 static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_from_signed(int64_t value,
-                                                                                  int code) {
+                                                                                  size_t code) {
   return lookback_detail_from_unsigned((uint64_t)value, code);
 }
 
 static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_from_float(float value,
-                                                                                 int code) {
+                                                                                 size_t code) {
   uint32_t bits;
   (void)code;
   __builtin_memcpy(&bits, &value, sizeof bits);
@@ -88,7 +113,7 @@ static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_from_float
 }
 
 static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_from_double(double value,
-                                                                                  int code) {
+                                                                                  size_t code) {
   uint64_t bits;
   (void)code;
   __builtin_memcpy(&bits, &value, sizeof bits);
@@ -96,19 +121,25 @@ static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_from_doubl
 }
 
 static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_from_pointer(
-    const volatile void* value, int code) {
+    const volatile void* value, size_t code) {
   (void)code;
   return lookback_detail_scalar((uintptr_t)value, sizeof value);
 }
 
+static LOOKBACK_DETAIL_INLINE size_t lookback_detail_room(size_t of_type, size_t of_object) {
+  return of_type > 1 ? of_type : of_object != SIZE_MAX ? of_object : 0;
+}
+
 static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_from_text(const char* value,
-                                                                                int code) {
-  (void)code;
-  return lookback_detail_c_string(value);
+                                                                                size_t room) {
+  const char* end;
+  if (room == 0) return lookback_detail_c_string(value);
+  end = (const char*)__builtin_memchr(value, 0, room);
+  return lookback_detail_run(value, end ? (size_t)(end - value) : room, 1);
 }
 
 static LOOKBACK_DETAIL_INLINE struct lookback_v1_part lookback_detail_from_wrapper(
-    const void* value, int code) {
+    const void* value, size_t code) {
   (void)code;
   return *(const struct lookback_v1_part*)value;
 }

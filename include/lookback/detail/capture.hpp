@@ -54,10 +54,31 @@ template <class T>
 using Period = decltype(any<const T&>().count() + T::period::num);
 template <class T>
 using Element = Plain<decltype(any<const T&>().data()[any<const T&>().size()])>;
+template <class T>
+using AsList =
+    decltype(any<const T&>().begin() != any<const T&>().end(), sizeof(typename T::value_type));
+// Not std::expected, whose error would be lost.
+template <class T>
+using AsOptional = decltype(any<const T&>().has_value(), any<T&>().reset(), *any<const T&>());
+template <class T>
+using AsSmartPointer = decltype(static_cast<typename T::element_type*>(any<const T&>().get()));
+
+// The units of text, other than char.
+template <class T>
+inline constexpr bool kIsCharacter = std::is_same_v<T, wchar_t> || std::is_same_v<T, char16_t> ||
+#ifdef __cpp_char8_t
+                                     std::is_same_v<T, char8_t> ||
+#endif
+                                     std::is_same_v<T, char32_t>;
 
 template <class T>
 inline constexpr bool kIsNumber = sizeof(std::conditional_t<std::is_arithmetic_v<T>, T, char[9]>) <=
                                   8;
+
+// Whether a row of them can be copied as it is.
+template <class T>
+inline constexpr bool kIsPlainElement =
+    (kIsNumber<T> && !kIsCharacter<T>) || std::is_same_v<T, std::byte>;
 
 template <class T>
 constexpr std::uint8_t code_of() {
@@ -166,6 +187,8 @@ template <class T, class... Members>
 struct Structure<T, Group<Members...>> : Group<Members...> {
   static_assert(std::extent_v<UserKeys<T>> == sizeof...(Members),
                 "Lookback: Traits<T> needs one key for each value");
+  static_assert(((Members::type().flags & LOOKBACK_DETAIL_OR_TEXT) + ... + 0) == 0,
+                "Lookback: a structure can't hold an optional number or one of over 64 bits");
   static constexpr Type type() {
     Type type = simple_type(LOOKBACK_DETAIL_STRUCT);
     type.count = sizeof...(Members);
@@ -271,15 +294,32 @@ LOOKBACK_DETAIL_INLINE std::int64_t nanoseconds(const T& duration) {
 
 // A temporary that owns its text or numbers would be gone before they are stored.
 template <class T>
-inline constexpr bool kOutlivesCall =
-    std::is_lvalue_reference_v<T> || !kHas<Element, Plain<T>> ||
-    (std::is_trivially_destructible_v<Plain<T>> && !std::is_aggregate_v<Plain<T>>);
+constexpr bool outlives_call() {
+  using Bare = Plain<T>;
+  if constexpr (std::is_lvalue_reference_v<T> ||
+                (!kHas<Element, Bare> && (kHas<UserValue, Bare> || kHas<AsSmartPointer, Bare>))) {
+    return true;
+  } else if constexpr (kHas<Element, Bare>) {
+    return std::is_trivially_destructible_v<Bare> && !std::is_aggregate_v<Bare> &&
+           (kIsPlainElement<Element<Bare>> || kIsCharacter<Element<Bare>>);
+  } else if constexpr (kHas<AsOptional, Bare>) {
+    return outlives_call<Plain<AsOptional<Bare>>>();
+  } else {
+    return std::is_trivially_destructible_v<Bare> && !kHas<AsList, Bare>;
+  }
+}
+
+// These are in capture_standard.hpp.
+template <class T>
+LOOKBACK_DETAIL_INLINE auto capture_standard(const T& value);
+template <class Element, std::size_t kCount>
+LOOKBACK_DETAIL_INLINE auto capture_array(const Element (&array)[kCount]);
 
 template <class Argument>
 LOOKBACK_DETAIL_INLINE auto capture(const Argument& value) {
   using T = std::remove_cv_t<Argument>;
   if constexpr (kHas<UserValue, T>) {
-    static_assert(kOutlivesCall<UserValue<T>>,
+    static_assert(outlives_call<UserValue<T>>(),
                   "Lookback: Traits<T>::value must return a view or a reference, not a copy");
     if constexpr (kHas<UserKeys, T>) {
       return Structure<T, UserValue<T>>{Traits<T>::value(value)};
@@ -292,9 +332,6 @@ LOOKBACK_DETAIL_INLINE auto capture(const Argument& value) {
     return capture(&value);
   } else if constexpr (kIsNumber<T>) {
     return Scalar<T>{value};
-  } else if constexpr (std::is_arithmetic_v<T>) {
-    static_assert(kIsNumber<T>, "Lookback: a number has at most 64 bits; cast it");
-    return Scalar<double>{0};
   } else if constexpr (std::is_enum_v<T>) {
     return Enumeration<T>{{static_cast<std::underlying_type_t<T>>(value)}};
   } else if constexpr (std::is_same_v<T, const char*> || std::is_same_v<T, char*>) {
@@ -302,25 +339,28 @@ LOOKBACK_DETAIL_INLINE auto capture(const Argument& value) {
     return Text{text, text != nullptr ? __builtin_strlen(text) : 0};
   } else if constexpr (std::is_same_v<T, char[]>) {
     return capture(&value[0]);
-  } else if constexpr (std::is_array_v<T> && std::is_same_v<std::remove_extent_t<T>, char>) {
-    const void* const end = __builtin_memchr(value, 0, sizeof(T));  // it may be full
-    return Text{value, end != nullptr
-                           ? static_cast<std::size_t>(static_cast<const char*>(end) - value)
-                           : sizeof(T)};
   } else if constexpr (std::is_array_v<T>) {
-    return capture_range(&value[0], std::extent_v<T>);
+    return detail::capture_array(value);
   } else if constexpr (std::is_pointer_v<T> || std::is_null_pointer_v<T>) {
-    return Scalar<std::uint64_t, LOOKBACK_TYPE_POINTER>{reinterpret_cast<std::uintptr_t>(value)};
+    if constexpr (kIsCharacter<std::remove_const_t<std::remove_pointer_t<T>>>) {
+      return detail::capture_standard<T>(T{value});
+    } else {
+      return Scalar<std::uint64_t, LOOKBACK_TYPE_POINTER>{reinterpret_cast<std::uintptr_t>(value)};
+    }
   } else if constexpr (kHas<Captured, T>) {
     return value;
   } else if constexpr (kHas<Period, T>) {
     return Scalar<std::int64_t, LOOKBACK_TYPE_DURATION>{nanoseconds(value)};
   } else if constexpr (kHas<Element, T>) {
-    return capture_range<Element<T>>(value.data(), static_cast<std::size_t>(value.size()));
+    if constexpr (kIsPlainElement<Element<T>>) {
+      return capture_range<Element<T>>(value.data(), static_cast<std::size_t>(value.size()));
+    } else {
+      return detail::capture_standard(value);
+    }
+  } else if constexpr (std::is_class_v<T> || std::is_union_v<T>) {
+    return detail::capture_standard(value);
   } else {
-    static_assert(kHas<UserValue, T>,
-                  "Lookback can't record this type: specialise lookback::Traits for it");
-    return Scalar<bool>{false};
+    return detail::capture_standard<T>(T(value));  // the copy is not volatile
   }
 }
 
@@ -356,7 +396,7 @@ LOOKBACK_DETAIL_INLINE detail::Blob bytes(const void* data, std::size_t size) {
 // The members of a structure, for Traits<T>::value.
 template <class... Members>
 LOOKBACK_DETAIL_INLINE auto values(Members&&... members) {
-  static_assert((detail::kOutlivesCall<Members> && ...),
+  static_assert((detail::outlives_call<Members>() && ...),
                 "Lookback: pass lookback::values a view or a reference, not a temporary");
   return detail::group(detail::capture(members)...);
 }

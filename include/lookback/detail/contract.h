@@ -39,7 +39,10 @@ enum {
   LOOKBACK_DETAIL_KEYED = 32,
   /* Labels come in pairs: the name and the first value, then no name and the last value. If the
    * second has a name too, the label is for the value after those of the pair before. */
-  LOOKBACK_DETAIL_RANGES = 64
+  LOOKBACK_DETAIL_RANGES = 64,
+  /* Some values come as text or null instead. Not for a member of a structure. */
+  LOOKBACK_DETAIL_OR_TEXT = 128,
+  LOOKBACK_DETAIL_WIDE = 256 /* text that was not made of char */
 };
 
 struct lookback_v1_type {
@@ -71,10 +74,25 @@ struct lookback_v1_site {
   uint8_t count;
 };
 
+/* In a site's line: `text` is only the name, and the rest of it follows the NUL of `file`. */
+enum { LOOKBACK_DETAIL_NAMED_APART = 1 << 30 };
+
 enum { LOOKBACK_DETAIL_MAX_PARTS = 128 };
 
 /* In a part's unit: the elements are big-endian. Only the library stores such a part. */
 enum { LOOKBACK_DETAIL_SWAPPED = 0x100 };
+
+/* Likewise, but only for the v2 functions. */
+enum {
+  LOOKBACK_DETAIL_GATHERED = 0x200, /* the data is a lookback_v2_source, or null */
+  LOOKBACK_DETAIL_AS_TEXT = 0x400   /* the part is text, whatever its field's type says */
+};
+
+struct lookback_v2_source {
+  /* Writes up to `capacity` bytes and returns how many. If `out` is null it only counts them. */
+  size_t (*gather)(const void* content, void* out, size_t capacity);
+  const void* content;
+};
 
 /* One value on its way to the library. A structure has a part for each member. */
 struct lookback_v1_part {
@@ -117,6 +135,12 @@ struct lookback_v1_module {
   uint32_t users;
 };
 
+/* What the end of a LOOKBACK_TRACE needs. */
+struct lookback_v2_trace {
+  uint64_t mark;
+  uint64_t span;
+};
+
 #ifndef LOOKBACK_DISABLE
 
 /* Called for each record of some sites, and so without a jump through the PLT. */
@@ -126,8 +150,29 @@ struct lookback_v1_module {
 #define LOOKBACK_DETAIL_HOT LOOKBACK_API
 #endif
 
+#if defined(__aarch64__) ||                                                 \
+    (defined(__x86_64__) && defined(__clang__) && __clang_major__ >= 12) || \
+    (defined(__x86_64__) && __GNUC__ >= 11)
+#define LOOKBACK_DETAIL_HAS_THREAD_POINTER
+#endif
+
+/* See thread.h. Only with glibc can a shared library that is loaded late have a fixed offset. */
+#if !defined(__PIC__) || defined(__PIE__) || (defined(LOOKBACK_SHARED) && defined(__GLIBC__))
+#define LOOKBACK_DETAIL_FIXED_OFFSET __attribute__((tls_model("initial-exec")))
+#else
+#define LOOKBACK_DETAIL_FIXED_OFFSET
+#ifdef LOOKBACK_DETAIL_HAS_THREAD_POINTER
+#define LOOKBACK_DETAIL_ASKS_FOR_OFFSET
+#endif
+#endif
+
 LOOKBACK_API extern __thread struct lookback_v1_thread lookback_v1_thread
-    __attribute__((tls_model("initial-exec")));
+    LOOKBACK_DETAIL_FIXED_OFFSET;
+
+/* Its offset from the thread pointer, or 0 if that differs between threads. */
+LOOKBACK_API ptrdiff_t lookback_v2_thread_offset(void) LOOKBACK_NOEXCEPT;
+/* Takes a span's number from it, for code that has no offset. */
+LOOKBACK_API uint32_t lookback_v2_next_span(void) LOOKBACK_NOEXCEPT;
 
 /* Gives a site its switch, setting up first if need be. Returns whether it is on. */
 LOOKBACK_API int lookback_v1_resolve(struct lookback_v1_site* site) LOOKBACK_NOEXCEPT;
@@ -136,6 +181,11 @@ LOOKBACK_API int lookback_v1_resolve(struct lookback_v1_site* site) LOOKBACK_NOE
 LOOKBACK_DETAIL_HOT int lookback_v1_write(struct lookback_v1_site* site,
                                           const struct lookback_v1_part* parts, size_t count,
                                           const void* caller) LOOKBACK_NOEXCEPT;
+
+/* The same for parts that may be gathered or come as text. */
+LOOKBACK_API int lookback_v2_write(struct lookback_v1_site* site,
+                                   const struct lookback_v1_part* parts, size_t count,
+                                   const void* caller) LOOKBACK_NOEXCEPT;
 
 /* The same for an event without structures, some of whose types may be unwritten. */
 LOOKBACK_API int lookback_v1_write_some(struct lookback_v1_site* site,
@@ -163,6 +213,18 @@ LOOKBACK_API uint32_t lookback_v1_push_context(struct lookback_v1_site* site,
                                                const struct lookback_v1_part* parts,
                                                size_t count) LOOKBACK_NOEXCEPT;
 LOOKBACK_API void lookback_v1_pop_context(uint32_t mark) LOOKBACK_NOEXCEPT;
+
+/* The same with a mark that any thread can pop. `scope` is the address of the variable that keeps
+ * the mark, which tells whether this is a coroutine; or 0 if it can't be one. */
+LOOKBACK_API uint64_t lookback_v2_push_context(struct lookback_v1_site* site,
+                                               const struct lookback_v1_part* parts, size_t count,
+                                               uintptr_t scope) LOOKBACK_NOEXCEPT;
+LOOKBACK_API void lookback_v2_pop_context(uint64_t mark) LOOKBACK_NOEXCEPT;
+
+/* `header` may be null, and `scope` is as above. */
+LOOKBACK_API struct lookback_v2_trace lookback_v2_begin_trace(const void* header, size_t size,
+                                                              uintptr_t scope) LOOKBACK_NOEXCEPT;
+LOOKBACK_API void lookback_v2_end_trace(uint64_t mark, uint64_t span) LOOKBACK_NOEXCEPT;
 
 LOOKBACK_API void lookback_v1_add_module(struct lookback_v1_module* module) LOOKBACK_NOEXCEPT;
 LOOKBACK_API void lookback_v1_remove_module(struct lookback_v1_module* module) LOOKBACK_NOEXCEPT;

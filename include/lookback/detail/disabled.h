@@ -35,6 +35,19 @@ LOOKBACK_API int lookback_commit(struct lookback_reservation* reservation) LOOKB
 LOOKBACK_API int lookback_add_context(const struct lookback_context* context) LOOKBACK_NOEXCEPT {
   return 0;
 }
+LOOKBACK_API int lookback_create_task(struct lookback_task** task) LOOKBACK_NOEXCEPT {
+  __builtin_memset(task, 0, sizeof *task);
+  return 0;
+}
+LOOKBACK_API struct lookback_task* lookback_switch_task(struct lookback_task* task)
+    LOOKBACK_NOEXCEPT {
+  return task;
+}
+LOOKBACK_API void lookback_destroy_task(struct lookback_task* task) LOOKBACK_NOEXCEPT {}
+LOOKBACK_API struct lookback_trace_header lookback_traceparent(void) LOOKBACK_NOEXCEPT {
+  const struct lookback_trace_header none = {{0}};
+  return none;
+}
 LOOKBACK_API int lookback_vprintf(enum lookback_level level, const char* format,
                                   va_list arguments) LOOKBACK_NOEXCEPT {
   return 0;

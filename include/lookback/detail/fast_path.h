@@ -3,18 +3,7 @@
 #define LOOKBACK_DETAIL_FAST_PATH_H
 
 #include <lookback/detail/contract.h>
-
-#ifdef __cplusplus
-#define LOOKBACK_DETAIL_CAST(type, value) static_cast<type>(value)
-#define LOOKBACK_DETAIL_NULL nullptr
-#else
-#define LOOKBACK_DETAIL_CAST(type, value) ((type)(value))
-#define LOOKBACK_DETAIL_NULL NULL
-#endif
-
-#define LOOKBACK_DETAIL_INLINE inline __attribute__((always_inline, no_instrument_function, unused))
-#define LOOKBACK_DETAIL_RARELY(condition) __builtin_expect(!!(condition), 0)
-#define LOOKBACK_DETAIL_HIDDEN __attribute__((visibility("hidden")))
+#include <lookback/detail/thread.h>
 
 /* GCC's copies for single sites would be more code, and no faster. */
 #ifdef __clang__
@@ -159,24 +148,26 @@ static LOOKBACK_DETAIL_INLINE void lookback_detail_set_state(struct lookback_v1_
 }
 
 /* cursors[word >> 16 & 15], with one shift where compilers make two. */
-static LOOKBACK_DETAIL_INLINE struct lookback_v1_cursor* lookback_detail_cursor(uint32_t word) {
-  void* const first = lookback_v1_thread.cursors;
+static LOOKBACK_DETAIL_INLINE struct lookback_v1_cursor* lookback_detail_cursor(
+    const struct lookback_v1_thread* thread, uint32_t word) {
+  void* const first = thread->cursors;
   void* const cursor = LOOKBACK_DETAIL_CAST(char*, first) + (word >> 10 & 15 << 6);
   return LOOKBACK_DETAIL_CAST(struct lookback_v1_cursor*, cursor);
 }
 
 /* Writes a record's header and returns 1, or returns 0 if the library must do the job. */
-static LOOKBACK_DETAIL_INLINE int lookback_detail_open_as(int is_timed,
+static LOOKBACK_DETAIL_INLINE int lookback_detail_open_on(const struct lookback_v1_thread* thread,
+                                                          int is_timed,
                                                           struct lookback_detail_record* record,
                                                           const struct lookback_v1_site* site,
                                                           size_t fixed, size_t varying) {
 #ifdef LOOKBACK_DETAIL_NO_INLINE_PATH
-  (void)is_timed, (void)record, (void)site, (void)fixed, (void)varying;
+  (void)thread, (void)is_timed, (void)record, (void)site, (void)fixed, (void)varying;
   return 0;
 #else
   /* Read again after the arguments, which may have forked. */
   const uint32_t word = lookback_detail_switch(site);
-  struct lookback_v1_cursor* const cursor = lookback_detail_cursor(word);
+  struct lookback_v1_cursor* const cursor = lookback_detail_cursor(thread, word);
   const size_t size = LOOKBACK_DETAIL_HEADER_SIZE + fixed + varying;
   uint64_t elapsed;
   if (LOOKBACK_DETAIL_RARELY(varying > word >> 20)) return 0;
@@ -208,6 +199,14 @@ static LOOKBACK_DETAIL_INLINE int lookback_detail_open_as(int is_timed,
 #endif
 }
 
+static LOOKBACK_DETAIL_INLINE int lookback_detail_open_as(int is_timed,
+                                                          struct lookback_detail_record* record,
+                                                          const struct lookback_v1_site* site,
+                                                          size_t fixed, size_t varying) {
+  if (LOOKBACK_DETAIL_RARELY(!lookback_detail_has_thread())) return 0;
+  return lookback_detail_open_on(lookback_detail_thread(), is_timed, record, site, fixed, varying);
+}
+
 static LOOKBACK_DETAIL_INLINE int lookback_detail_open(struct lookback_detail_record* record,
                                                        const struct lookback_v1_site* site,
                                                        size_t fixed, size_t varying) {
@@ -222,12 +221,6 @@ static LOOKBACK_DETAIL_INLINE void lookback_detail_close(
   __atomic_store_n(record->published, record->commit, __ATOMIC_RELEASE);
   LOOKBACK_TEST_POINT("inline.published");
   lookback_detail_set_state(record->cursor, LOOKBACK_DETAIL_OPEN);
-}
-
-static LOOKBACK_DETAIL_INLINE uint32_t lookback_detail_next_span(void) {
-  const uint32_t number = __atomic_load_n(&lookback_v1_thread.spans, __ATOMIC_RELAXED);
-  __atomic_store_n(&lookback_v1_thread.spans, number + 2, __ATOMIC_RELAXED);
-  return number;
 }
 
 #endif

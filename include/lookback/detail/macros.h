@@ -4,6 +4,7 @@
 
 #include <lookback/api.h>
 #include <lookback/detail/each.h>
+#include <lookback/detail/names.h>
 
 #define LOOKBACK_DETAIL_LEVEL_trace LOOKBACK_LEVEL_TRACE
 #define LOOKBACK_DETAIL_LEVEL_debug LOOKBACK_LEVEL_DEBUG
@@ -43,41 +44,59 @@
 
 /* A value over time. */
 #define LOOKBACK_COUNTER(name, ...) LOOKBACK_COUNTER_AT(info, name, __VA_ARGS__)
-#define LOOKBACK_COUNTER_AT(level, name, ...)                                \
-  LOOKBACK_DETAIL_EMIT(LOOKBACK_KIND_COUNTER, LOOKBACK_DETAIL_LEVEL_##level, \
-                       "" name "\0\0value\0", LOOKBACK_DETAIL_PAIRS, name, "value", (__VA_ARGS__))
+#define LOOKBACK_COUNTER_AT(level, name, ...)                                                 \
+  LOOKBACK_DETAIL_EMIT(LOOKBACK_KIND_COUNTER, LOOKBACK_DETAIL_LEVEL_##level,                  \
+                       LOOKBACK_DETAIL_NAMED(name, "\0value\0"), LOOKBACK_DETAIL_PAIRS, name, \
+                       "value", (__VA_ARGS__))
 
 /* A message that the reader formats: LOOKBACK_LOG(warn, "retry {} of {}", attempt, limit). */
-#define LOOKBACK_LOG(level, ...)                                                             \
-  LOOKBACK_DETAIL_EMIT(LOOKBACK_KIND_LOG, LOOKBACK_DETAIL_LEVEL_##level,                     \
-                       "log." #level                                                         \
-                       "\0" LOOKBACK_DETAIL_FIRST(__VA_ARGS__) "\0" LOOKBACK_DETAIL_SINGLES( \
-                           LOOKBACK_DETAIL_KEY, __VA_ARGS__),                                \
+#define LOOKBACK_LOG(level, ...)                                                         \
+  LOOKBACK_DETAIL_EMIT(LOOKBACK_KIND_LOG, LOOKBACK_DETAIL_LEVEL_##level,                 \
+                       (0, "log." #level,                                                \
+                        LOOKBACK_DETAIL_FIRST(__VA_ARGS__) "\0" LOOKBACK_DETAIL_SINGLES( \
+                            LOOKBACK_DETAIL_KEY, __VA_ARGS__)),                          \
                        LOOKBACK_DETAIL_SINGLES, __VA_ARGS__)
 
 /* The same with a printf format: LOOKBACK_PRINTF(warn, "%d of %d", a, b). */
-#define LOOKBACK_PRINTF(level, ...)                                                       \
-  LOOKBACK_DETAIL_EMIT_PRINTF(LOOKBACK_DETAIL_LEVEL_##level,                              \
-                              "log." #level "\0" LOOKBACK_DETAIL_FIRST(__VA_ARGS__) "\0", \
+#define LOOKBACK_PRINTF(level, ...)                                                        \
+  LOOKBACK_DETAIL_EMIT_PRINTF(LOOKBACK_DETAIL_LEVEL_##level,                               \
+                              (0, "log." #level, LOOKBACK_DETAIL_FIRST(__VA_ARGS__) "\0"), \
                               __VA_ARGS__)
 
 /* A span that may end on another thread: LOOKBACK_BEGIN("request", id, "path", path). */
 #define LOOKBACK_BEGIN(name, ...) LOOKBACK_BEGIN_AT(info, name, __VA_ARGS__)
 #define LOOKBACK_END(name, ...) LOOKBACK_END_AT(info, name, __VA_ARGS__)
-#define LOOKBACK_BEGIN_AT(level, name, ...)                                        \
-  LOOKBACK_DETAIL_EMIT_WITH_ID(LOOKBACK_KIND_BEGIN, LOOKBACK_DETAIL_LEVEL_##level, \
-                               "" name "\0\0" LOOKBACK_DETAIL_KEYS(__VA_ARGS__), __VA_ARGS__)
-#define LOOKBACK_END_AT(level, name, ...)                                        \
-  LOOKBACK_DETAIL_EMIT_WITH_ID(LOOKBACK_KIND_END, LOOKBACK_DETAIL_LEVEL_##level, \
-                               "" name "\0\0" LOOKBACK_DETAIL_KEYS(__VA_ARGS__), __VA_ARGS__)
+#define LOOKBACK_BEGIN_AT(level, name, ...)               \
+  LOOKBACK_DETAIL_EMIT_WITH_ID(                           \
+      LOOKBACK_KIND_BEGIN, LOOKBACK_DETAIL_LEVEL_##level, \
+      LOOKBACK_DETAIL_NAMED(name, "\0" LOOKBACK_DETAIL_KEYS(__VA_ARGS__)), __VA_ARGS__)
+#define LOOKBACK_END_AT(level, name, ...)               \
+  LOOKBACK_DETAIL_EMIT_WITH_ID(                         \
+      LOOKBACK_KIND_END, LOOKBACK_DETAIL_LEVEL_##level, \
+      LOOKBACK_DETAIL_NAMED(name, "\0" LOOKBACK_DETAIL_KEYS(__VA_ARGS__)), __VA_ARGS__)
+
+/* Until the scope ends, this thread works on the span that LOOKBACK_BEGIN began with this id. */
+#define LOOKBACK_RESUME(name, ...) LOOKBACK_RESUME_AT(info, name, __VA_ARGS__)
+#define LOOKBACK_RESUME_AT(level, name, ...) \
+  LOOKBACK_SPAN_AT(level, name ".resume", "resumed_id", (LOOKBACK_DETAIL_ID((__VA_ARGS__))))
+
+/* Until the scope ends, spans and events belong to the trace of this W3C `traceparent`. An empty or
+ * malformed one starts a new trace. */
+#define LOOKBACK_TRACE(...) LOOKBACK_DETAIL_COUNTED(LOOKBACK_DETAIL_TRACE, (__VA_ARGS__))
+
+/* In place of a name: that of the enclosing function. C++ can also write __func__. */
+#define LOOKBACK_FUNCTION (__func__)
+
+/* Until the scope ends, this thread works on a task: see lookback_switch_task. */
+#define LOOKBACK_TASK(...) LOOKBACK_DETAIL_COUNTED(LOOKBACK_DETAIL_TASK, (__VA_ARGS__))
 
 /* A value on this thread's events until the scope ends. It is copied. */
 #define LOOKBACK_CONTEXT(key, ...) \
-  LOOKBACK_DETAIL_COUNTED(LOOKBACK_DETAIL_SCOPED_CONTEXT, "" key "\0\0" key "\0", (__VA_ARGS__))
+  LOOKBACK_DETAIL_COUNTED(LOOKBACK_DETAIL_SCOPED_CONTEXT, (0, key, "\0" key "\0"), (__VA_ARGS__))
 
 #define LOOKBACK_DETAIL_KEYS(...) LOOKBACK_DETAIL_PAIRS(LOOKBACK_DETAIL_KEY, __VA_ARGS__)
 #define LOOKBACK_DETAIL_TEXT(...) \
-  "" LOOKBACK_DETAIL_FIRST(__VA_ARGS__) "\0\0" LOOKBACK_DETAIL_KEYS(__VA_ARGS__)
+  LOOKBACK_DETAIL_NAMED(LOOKBACK_DETAIL_FIRST(__VA_ARGS__), "\0" LOOKBACK_DETAIL_KEYS(__VA_ARGS__))
 
 #ifdef LOOKBACK_DISABLE
 
@@ -98,6 +117,9 @@
   LOOKBACK_DETAIL_EMIT(0, level, text, LOOKBACK_DETAIL_PAIRS, __VA_ARGS__)
 #define LOOKBACK_DETAIL_SCOPED_CONTEXT(n, text, value) \
   LOOKBACK_DETAIL_EMIT(0, 0, text, LOOKBACK_DETAIL_SINGLES, ~, value)
+#define LOOKBACK_DETAIL_TASK(n, task) LOOKBACK_DETAIL_SCOPED_CONTEXT(n, ~, task)
+#define LOOKBACK_DETAIL_TRACE(n, header) LOOKBACK_DETAIL_SCOPED_CONTEXT(n, ~, header)
+#define LOOKBACK_DETAIL_ID(id) id
 
 #endif
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include <lookback/detail/site_table.h>
-#include <lookback/detail/capture.hpp>
+#include <lookback/detail/capture_standard.hpp>
 #include <lookback/detail/log_format.hpp>
 
 namespace lookback::detail {
@@ -50,6 +50,8 @@ constexpr lookback_v1_site describe() {
   } else if constexpr (kSite.kind == LOOKBACK_KIND_COUNTER) {
     static_assert(((Values::type().code <= LOOKBACK_TYPE_DURATION) && ...),
                   "Lookback: a counter's value must be a number");
+    static_assert(((Values::type().flags & LOOKBACK_DETAIL_OR_TEXT) + ... + 0) == 0,
+                  "Lookback: a counter's value is not optional and has at most 64 bits; cast it");
   }
   return {&lookback_detail_unset,
           kSite.text,
@@ -83,6 +85,8 @@ struct Measure {
     fixed += LOOKBACK_DETAIL_LENGTH_SIZE;
     varying += lookback_detail_varying(part);
   }
+  // Too long for any path but the library's.
+  LOOKBACK_DETAIL_INLINE void unusual(Part /*part*/) { varying += 1U << 30; }
   std::size_t fixed;
   std::size_t varying;
 };
@@ -133,6 +137,7 @@ struct Store {
     copy_run(out, static_cast<const unsigned char*>(part.as.data), part.size);
     out += part.size;
   }
+  LOOKBACK_DETAIL_INLINE void unusual(Part /*part*/) {}
   unsigned char* out;
 };
 
@@ -142,7 +147,12 @@ struct Collect {
     *out++ = lookback_detail_scalar(bits_of(value), sizeof value);
   }
   LOOKBACK_DETAIL_INLINE void run(Part part) { *out++ = part; }
+  LOOKBACK_DETAIL_INLINE void unusual(Part part) {
+    *out++ = part;
+    write = lookback_v2_write;
+  }
   Part* out;
+  decltype(&lookback_v1_write) write = lookback_v1_write;
 };
 
 template <class... Values>
@@ -152,7 +162,7 @@ LOOKBACK_DETAIL_APART bool write_in_library(lookback_v1_site* site, Values... va
   Measure size{0, 0};
   (values.each_part(size), ...);
   if (const std::uint32_t word = lookback_detail_switch(site);
-      (word & 0xF0000) != 0 && size.varying <= word >> 20) {
+      lookback_detail_has_thread() != 0 && (word & 0xF0000) != 0 && size.varying <= word >> 20) {
     if (const Store start{
             lookback_v1_reserve(word, static_cast<std::uint32_t>(size.fixed + size.varying))};
         start.out != nullptr) {
@@ -166,9 +176,9 @@ LOOKBACK_DETAIL_APART bool write_in_library(lookback_v1_site* site, Values... va
   constexpr std::size_t kCount = Group<Values...>::kPartCount;
   static_assert(kCount <= LOOKBACK_DETAIL_MAX_PARTS, "Lookback: an event has at most 128 values");
   Part parts[kCount + 1];
-  [[maybe_unused]] Collect collect{parts};
+  Collect collect{parts};
   (values.each_part(collect), ...);
-  return lookback_v1_write(site, kCount != 0 ? parts : nullptr, kCount, caller) != 0;
+  return collect.write(site, kCount != 0 ? parts : nullptr, kCount, caller) != 0;
 }
 
 template <bool kTimed, class... Values>
@@ -231,18 +241,22 @@ LOOKBACK_DETAIL_INLINE void emit(int /*comma*/, const Arguments&... arguments) {
   }
 }
 
+template <class Id>
+LOOKBACK_DETAIL_INLINE std::uint64_t id_of(const Id& id) {
+  static_assert(
+      (std::is_integral_v<Id> || std::is_enum_v<Id> || std::is_pointer_v<Id>)&&sizeof(Id) <= 8,
+      "Lookback: a span's id is a pointer or an integer of at most 64 bits");
+  if constexpr (std::is_pointer_v<Id>) {
+    return reinterpret_cast<std::uintptr_t>(id);
+  } else {
+    return static_cast<std::uint64_t>(id);
+  }
+}
+
 template <class Tag, class Id, class... Arguments>
 LOOKBACK_DETAIL_INLINE void emit_with_id(const Id& id, const Arguments&... arguments) {
-  static_assert(std::is_integral_v<Id> || std::is_enum_v<Id> || std::is_pointer_v<Id>,
-                "Lookback: a span's id is an integer or a pointer");
-  Scalar<std::uint64_t> number{};
-  if constexpr (std::is_pointer_v<Id>) {
-    number.value = reinterpret_cast<std::uintptr_t>(id);
-  } else {
-    number.value = static_cast<std::uint64_t>(id);
-  }
-  detail::write(&Site<Tag, decltype(detail::capture(arguments))...>::site, number,
-                detail::capture(arguments)...);
+  detail::write(&Site<Tag, decltype(detail::capture(arguments))...>::site,
+                Scalar<std::uint64_t>{detail::id_of(id)}, detail::capture(arguments)...);
 }
 
 // Returns the span's number, or 0 if it isn't recorded.
@@ -264,19 +278,55 @@ struct EndOf {
   }
 };
 
+// A scope's object keeps its number in memory, because in a register it would draw -Wclobbered in a
+// function that calls setjmp. The member itself can't be volatile in a constexpr function.
+template <class T>
+LOOKBACK_DETAIL_INLINE T from_memory(const T& kept) noexcept {
+  return *static_cast<const volatile T*>(&kept);
+}
+
 template <class Tag>
-LOOKBACK_DETAIL_INLINE void end_span(std::uint32_t number) noexcept {
+LOOKBACK_DETAIL_INLINE void end_span(const std::uint32_t& kept) noexcept {
+  const std::uint32_t number = detail::from_memory(kept);
   if (number != 0) detail::write(&Site<EndOf<Tag>>::site, Scalar<std::uint32_t>{number});
 }
 
 template <class Tag, class Argument>
-std::uint32_t push_context(const Argument& argument) {
+std::uint64_t push_context(std::uintptr_t scope, const Argument& argument) {
   using Value = decltype(detail::capture(argument));
   const Value value = detail::capture(argument);
   Part parts[Value::kPartCount + 1];
   Collect collect{parts};
   value.each_part(collect);
-  return lookback_v1_push_context(&Site<Tag, Value>::site, parts, Value::kPartCount);
+  if constexpr ((Value::type().flags & LOOKBACK_DETAIL_OR_TEXT) != 0) {
+    if ((parts[0].unit & LOOKBACK_DETAIL_AS_TEXT) != 0) {
+      return lookback_v2_push_context(&Site<Tag, Text>::site, parts, 1, scope);
+    }
+  }
+  return lookback_v2_push_context(&Site<Tag, Value>::site, parts, Value::kPartCount, scope);
 }
+
+class TraceScope {
+ public:
+  TraceScope(std::uintptr_t scope, std::nullptr_t) noexcept
+      : trace_(lookback_v2_begin_trace(nullptr, 0, scope)) {}
+  template <class Header>
+  TraceScope(std::uintptr_t scope, const Header& header) noexcept {
+    using Value = decltype(detail::capture(header));
+    static_assert(Value::type().code == LOOKBACK_TYPE_TEXT, "Lookback: a traceparent is text");
+    const Value value = detail::capture(header);
+    Part parts[Value::kPartCount + 1];
+    Collect collect{parts};
+    value.each_part(collect);
+    const bool is_plain = (parts[0].unit & LOOKBACK_DETAIL_GATHERED) == 0;
+    trace_ = lookback_v2_begin_trace(is_plain ? parts[0].as.data : nullptr, parts[0].size, scope);
+  }
+  TraceScope(const TraceScope&) = delete;
+  TraceScope& operator=(const TraceScope&) = delete;
+  ~TraceScope() { lookback_v2_end_trace(from_memory(trace_.mark), from_memory(trace_.span)); }
+
+ private:
+  lookback_v2_trace trace_{};
+};
 
 }  // namespace lookback::detail

@@ -96,6 +96,9 @@ int main(int /*count*/, char** words) {
     if (verb == "sites") reach_each_site();
     if (verb == "text") LOOKBACK_EVENT("text", "text", std::string(number, 'x'));
     if (verb == "alarm") LOOKBACK_EVENT("alarm", "code", number);
+    if (verb == "begin")
+      LOOKBACK_BEGIN("order", number, "customer", number % 2 == 0 ? "birch" : "alder");
+    if (verb == "end") LOOKBACK_END("order", number);
     if (verb == "load") load_plugin(argument);
     if (verb == "flood") flood.start(number);
     if (verb == "calm") answer = flood.stop() + ticks;

@@ -8,13 +8,21 @@ endfunction()
 
 # With the static library, so that a copy of it runs anywhere, as any user.
 lookback_add_scenarios(e2e_program lookback::static
-  c_sites.c confinement.cpp definitions.cpp lifetime.cpp load.cpp nesting.cpp settings.cpp values.cpp)
+  c_sites.c confinement.cpp definitions.cpp keeping.cpp lifetime.cpp load.cpp nesting.cpp
+  settings.cpp standard_types.cpp values.cpp)
 
 if(LOOKBACK_SANITIZE)
   return()
 endif()
 
 lookback_add_scenarios(e2e_interposed lookback_shared interposed.cpp)
+
+add_executable(e2e_locker locker.c)
+lookback_configure(e2e_locker)
+target_link_libraries(e2e_locker PRIVATE lookback_shared)
+
+add_library(e2e_shifted_clocks MODULE shifted_clocks.c)
+lookback_configure(e2e_shifted_clocks)
 
 add_executable(e2e_plugin_host plugin_host.c)
 lookback_configure(e2e_plugin_host)

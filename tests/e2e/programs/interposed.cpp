@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <cstdarg>
 #include <cstdlib>
 #include <ctime>
@@ -119,14 +120,17 @@ SCENARIO(silent_for_days) {
   }
 }
 
+// 1 to have the recorder find the child only when it is dead, or else 0
 SCENARIO(wall_clock_steps) {
   lookback::start();
   record_the_time();
   wall_shift = -3600;
   record_the_time();
+  if (number(0) != 0) kill(getppid(), SIGSTOP);
   const pid_t child = fork();
   if (child == 0) return record_the_time();
   wait_for_success(child);
+  kill(getppid(), SIGCONT);
   wall_shift = 86400;
   record_the_time();
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_PLUGINS = 4 };
+enum { MOST_PLUGINS = 16 };
 
 static char** paths;
 static int count;

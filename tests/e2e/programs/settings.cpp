@@ -91,7 +91,9 @@ SCENARIO(start_mistakes) {
                                0,
                                0,
                                0,
-                               0};
+                               0,
+                               0,
+                               nullptr};
   REQUIRE(lookback_start(&older) == 0);
   REQUIRE(lookback::start({.enable = "-*"}) == EALREADY);
   levels();

@@ -84,12 +84,16 @@ void family(char** program) {
 }
 
 // Only for x86-64: a function that keeps a frame pointer and counts its argument down.
-[[gnu::noinline]] void generate_code(uid_t map_owner) {
+[[gnu::noinline]] void generate_code(uid_t map_owner, bool names_it_last) {
   constexpr unsigned char kCode[] = {0x55, 0x48, 0x89, 0xE5, 0xFF, 0xCF, 0x75, 0xFC, 0x5D, 0xC3};
   void* const code =
       mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(code != MAP_FAILED);
   std::memcpy(code, kCode, sizeof kCode);
+  for (const auto start = cpu_microseconds();
+       names_it_last && cpu_microseconds() - start < 5 * kShort;) {
+    enter_generated(1'000'000, code);
+  }
   char path[64];
   std::snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
   FILE* const map = std::fopen(path, "w");
@@ -99,7 +103,8 @@ void family(char** program) {
                reinterpret_cast<std::uintptr_t>(code), sizeof kCode);
   std::fclose(map);
   std::puts(path);
-  for (const auto start = cpu_microseconds(); cpu_microseconds() - start < kShort;) {
+  for (const auto start = cpu_microseconds();
+       !names_it_last && cpu_microseconds() - start < kShort;) {
     enter_generated(1'000'000, code);
   }
 }
@@ -139,7 +144,12 @@ int main(int count, char** words) {
   if (what == "local") work::use_local();
   if (what == "signal") work::interrupted();
   if (what == "family") work::family(words + 2);
-  if (what == "generate") work::generate_code(static_cast<uid_t>(number));
+  if (what == "generate") work::generate_code(static_cast<uid_t>(number), false);
+  if (what == "generate-then-name") work::generate_code(0, true);
+  if (what == "generate-name-and-hold") {
+    work::generate_code(0, true);
+    pause_for_test();
+  }
   if (what == "touch") work::touch_pages(static_cast<std::size_t>(number));
   if (what == "write") work::write_often(number);
   if (what == "write-at") work::write_at(static_cast<std::uintptr_t>(number));

@@ -20,6 +20,28 @@ export class FlameNode {
     return child;
   }
 
+  /** What none of its children has. */
+  get self(): number {
+    let { weight } = this;
+    for (const child of this.children.values()) weight -= child.weight;
+    return Math.max(weight, 0);
+  }
+
+  /** Calls `enter` for every node below it, and `leave` after that node's own. */
+  walk(enter: (node: FlameNode) => void, leave?: (node: FlameNode) => void): void {
+    const pending = [...this.children.values()].map((node) => ({ node, isEntered: false }));
+    for (let top = pending.at(-1); top; top = pending.at(-1)) {
+      if (top.isEntered) {
+        leave?.(top.node);
+        pending.pop();
+        continue;
+      }
+      top.isEntered = true;
+      enter(top.node);
+      for (const node of top.node.children.values()) pending.push({ node, isEntered: false });
+    }
+  }
+
   /** Without the root's name. */
   get path(): string[] {
     return this.parent ? [...this.parent.path, this.name] : [];
@@ -121,4 +143,59 @@ export function flameTree(trace: Trace, layout: Layout, query: FlameQuery): Flam
   addStacks(trace, weights, root, query.foldsLibraries);
   for (const child of root.children.values()) root.weight += child.weight;
   return root;
+}
+
+/** The same weights by the function that had them itself, then by its caller, and so on. */
+export function bottomUp(root: FlameNode): FlameNode {
+  const inverted = new FlameNode(root.name);
+  inverted.weight = root.weight;
+  root.walk((node) => {
+    const { self } = node;
+    let place = inverted;
+    for (let at = node; self > 0 && at.parent; at = at.parent) {
+      place = place.child(at.name);
+      place.weight += self;
+      place.isLibrary = at.isLibrary;
+    }
+  });
+  return inverted;
+}
+
+export interface FunctionRow {
+  name: string;
+  self: number;
+  /** With what it calls. Recursion counts once. */
+  total: number;
+}
+
+export function functionsIn(root: FlameNode): FunctionRow[] {
+  const rows = new Map<string, FunctionRow & { depth: number }>();
+  const rowOf = ({ name }: FlameNode) => {
+    const row = rows.get(name) ?? { name, self: 0, total: 0, depth: 0 };
+    rows.set(name, row);
+    return row;
+  };
+  root.walk(
+    (node) => {
+      const row = rowOf(node);
+      row.self += node.self;
+      if (row.depth++ === 0) row.total += node.weight;
+    },
+    (node) => rowOf(node).depth--,
+  );
+  return [...rows.values()];
+}
+
+/** The weight of the stacks that have a matching name anywhere. */
+export function weightMatching(root: FlameNode, matches: (node: FlameNode) => boolean): number {
+  let [weight, depth] = [0, 0];
+  root.walk(
+    (node) => {
+      if (matches(node) && depth++ === 0) weight += node.weight;
+    },
+    (node) => {
+      if (matches(node)) depth--;
+    },
+  );
+  return weight;
 }

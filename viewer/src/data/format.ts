@@ -1,4 +1,4 @@
-// The data in a page, as src/report and src/cli/report_json.cpp write it. The command embeds the
+// The data in a page, as the files in src/output/report write it. The command embeds the
 // viewer, so the two always agree and the format is private to them.
 //
 // Three script elements hold deflated bytes in base 64:
@@ -75,12 +75,43 @@ export interface Facts {
   highlights: { item: number; explanation?: Explanation }[];
   /** Of a summarised trace: the stretches that have every record. */
   windows?: Range[];
+  processes: Process[];
+  /** The CPUs in use in equal parts of the time up to `recorded_ns`. Empty if nothing tells. */
+  cpus_busy: number[];
+  /** Without context switches, a thread's time is spread over where it may have been spent. */
+  cpus_exact: boolean;
+  recorded_ns: number;
   types: ItemType[];
   threads: Thread[];
   /** `library` is for code of the kernel, or of the libraries of C and C++. */
   frames: { function: string; library: boolean; site: string }[];
   /** A frame and a calling stack for each stack, from stack 1 on. Stack 0 is empty. */
   calls: number[];
+}
+
+/** A thread of a process, and a moment of it. */
+export interface Place {
+  tid: number;
+  time?: number;
+}
+
+/** What `summary` says of a process. */
+export interface Process extends Omit<Writer, "tid"> {
+  ending: "unknown" | "running" | "exited" | "crashed" | "killed" | "dead";
+  exit_status: number | null;
+  signal: string | null;
+  sentence: string;
+  notes: string[];
+  command?: string;
+  last_seen?: number;
+  cpu_ns?: number;
+  cpu_basis?: "switches" | "usage" | "samples";
+  death?: Place & { stack: string[] };
+  deadlocks: { waits: (Place & { text: string })[] }[];
+  /** A busy one is in a span. */
+  threads: (Place & { thread: string; is_busy: boolean; lines: string[] })[];
+  error_count: number;
+  errors: (Place & { text: string })[];
 }
 
 // The rest is what the viewer uses of `stats --json` and `explain --json`.
@@ -90,6 +121,8 @@ export interface Stats {
   lost: number;
   lost_by_cause: Record<string, number>;
   spans: SpanStats[];
+  counters: { name: string; count: number }[];
+  events: { name: string; count: number }[];
 }
 
 export interface SpanStats {
@@ -105,7 +138,8 @@ export interface SpanStats {
   histogram?: { from_ns: number; to_ns: number; count: number }[];
 }
 
-export type State = "running" | "preempted" | "lock" | "condition" | "blocked" | "unknown";
+export type State =
+  "running" | "preempted" | "lock" | "condition" | "blocked" | "faulting" | "unknown";
 
 export interface Lock {
   kind: string;
@@ -117,6 +151,15 @@ interface Timed {
   duration_ns: number;
 }
 
+export interface Wait extends Timed {
+  lock: Lock;
+  /** Only from the profile library. */
+  call?: string;
+  function?: string;
+  stack?: string[];
+  holders: ({ function?: string } & Writer & Timed)[];
+}
+
 export interface Hotspots {
   count: number;
   functions: { function: string; count: number }[];
@@ -125,14 +168,25 @@ export interface Hotspots {
 /** Its `time_ns` count from the Unix epoch, and so are rounded to some hundred nanoseconds. */
 export interface Activity extends Writer, Timed {
   time_ns: number;
-  states: Record<`${State}_ns`, number>;
+  states: Partial<Record<`${State}_ns`, number>>;
   spans: ({ path: string[] | null } & Timed)[];
-  waits: ({ lock: Lock; holders: ({ function?: string } & Writer & Timed)[] } & Timed)[];
+  waits: Wait[];
   preempted_by: (Writer & Timed)[];
   victims: ({ lock: Lock } & Writer & Timed)[];
   meanwhile: ({ name: string; time_ns: number } & Writer & Timed)[];
   samples: Hotspots;
   page_faults: Hotspots;
+}
+
+/** Time in a queue or on the way has no thread. */
+export interface Step extends Partial<Writer>, Timed {
+  time_ns: number;
+  cause: State | "queued" | "transit";
+  inferred: boolean;
+  lock?: Lock;
+  call?: string;
+  function?: string;
+  span?: string;
 }
 
 export interface Explanation {
@@ -143,5 +197,6 @@ export interface Explanation {
   span: Activity & { open?: boolean };
   typical?: Activity;
   holders: Activity[];
+  path: Step[];
   notes: string[];
 }

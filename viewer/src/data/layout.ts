@@ -1,6 +1,6 @@
 // Sorts the items into tracks, and each track's into lanes.
 import { threadName } from "../words";
-import { type Kind, NO_END } from "./format";
+import { type Kind, NO_END, type Process } from "./format";
 import { type Trace, titleOfType } from "./trace";
 
 /** In order from the top of a track. A summary lies behind all the others. */
@@ -60,8 +60,16 @@ export interface Track {
   thread: number;
   lanes: Lane[];
   height: number;
-  /** The end of its process's records. */
+  /** The start and the end of its process's records. */
+  from: number;
   until: number;
+  /** Of a process's own track. */
+  process?: Process;
+}
+
+export function emptyTrack(role: Track["role"], group: number, name: string): Track {
+  const height = LEAST_HEIGHT;
+  return { role, group, name, note: "", thread: -1, lanes: [], height, from: 0, until: 0 };
 }
 
 export interface Layout {
@@ -100,7 +108,7 @@ class Builder {
   }
 
   private add(role: Track["role"], group: number, name: string, note = "", thread = -1): Draft {
-    const track = { role, group, name, note, thread, lanes: [], height: LEAST_HEIGHT, until: 0 };
+    const track = { ...emptyTrack(role, group, name), note, thread };
     this.tracks.push(track);
     return { track, byStyle: STYLES.map(() => undefined), byDepth: [], open: [] };
   }
@@ -225,9 +233,17 @@ export function layOut(trace: Trace): Layout {
 
   const { tracks, lanes } = builder;
   fillLanes(lanes, laneOf);
+  const firstTimes = new Float64Array(threads.length).fill(Infinity);
+  for (const { track, items, style } of lanes) {
+    if (style === "losses") continue;
+    firstTimes[track.group] = Math.min(firstTimes[track.group], start[items[0]]);
+  }
+  const processes = new Map(trace.facts.processes.map((each) => [trace.groupOf(each), each]));
   for (const track of tracks) {
     stackLanes(track);
     track.until = lastTimes[track.group];
+    track.from = Math.min(firstTimes[track.group], track.until);
+    if (track.role === "process") track.process = processes.get(track.group);
   }
   tracks.sort(
     (a, b) =>

@@ -26,47 +26,49 @@ function unpack(id: string): Response {
   return new Response(whole.pipeThrough(new DecompressionStream("deflate")));
 }
 
-function readColumns(buffer: ArrayBuffer, facts: Facts): Columns {
-  const bytes = new Uint8Array(buffer);
-  let at = 0;
-  const next = (): number => {
+/** Fills the column with numbers of seven bits a byte, and gives the place after them. */
+function readNumbers(bytes: Uint8Array, from: number, column: Float64Array | Uint32Array): number {
+  let at = from;
+  for (let item = 0; item < column.length; item++) {
     let byte = bytes[at++];
     let number = byte & 0x7f;
     for (let scale = 0x80; byte >= 0x80; scale *= 0x80) {
       byte = bytes[at++];
       number += (byte & 0x7f) * scale;
     }
-    return number;
-  };
-  const count = next();
-  const integers = (): Uint32Array => {
-    const column = new Uint32Array(count);
-    for (let item = 0; item < count; item++) column[item] = next();
-    return column;
-  };
-
-  const start = new Float64Array(count);
-  let time = -next();
-  for (let item = 0; item < count; item++) {
-    time += next();
-    start[item] = time;
+    column[item] = number;
   }
-  const end = new Float64Array(count);
-  for (let item = 0; item < count; item++) end[item] = start[item] + next();
-  const [type, thread, stack] = [integers(), integers(), integers()];
+  return at;
+}
+
+function readColumns(buffer: ArrayBuffer, facts: Facts): Columns {
+  const bytes = new Uint8Array(buffer);
+  const head = new Float64Array(2);
+  let at = readNumbers(bytes, 0, head);
+  const [count, beforeOrigin] = head;
+  const [start, end, value] = [0, 1, 2].map(() => new Float64Array(count));
+  const [type, thread, stack] = [0, 1, 2].map(() => new Uint32Array(count));
+  for (const column of [start, end, type, thread, stack]) at = readNumbers(bytes, at, column);
+  let time = -beforeOrigin;
+  for (let item = 0; item < count; item++) {
+    time += start[item];
+    start[item] = time;
+    end[item] += time;
+  }
   // Each flags value is below 0x80, and so one byte.
   const flags = bytes.slice(at, at + count);
   at += count;
 
   const doubles = new DataView(buffer);
   const isCounter = facts.types.map((each) => each.kind === "counter");
-  const value = new Float64Array(count);
+  const one = new Float64Array(1);
   for (let item = 0; item < count; item++) {
     if (isCounter[type[item]]) {
       value[item] = doubles.getFloat64(at, true);
       at += 8;
     } else {
-      value[item] = next();
+      at = readNumbers(bytes, at, one);
+      value[item] = one[0];
     }
   }
   return { start, end, type, thread, stack, flags, value };

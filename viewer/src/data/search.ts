@@ -1,12 +1,11 @@
-// A query is terms that must all hold: a word, "a phrase", key=value, >10ms or <1us.
+// Finds the items that a query matches: see query.ts.
 import { threadName } from "../words";
+import { holds, judgeBy, literal, quantityOf } from "./compare";
+import { type ItemType, LEVELS, type Level } from "./format";
+import { type Comparison, parseQuery, type Query, QueryError } from "./query";
 import { isSpan, partition, type Trace, titleOfType, unquoted } from "./trace";
 
 type Test = (item: number) => boolean;
-
-const NANOSECONDS: Record<string, number> = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9, min: 6e10 };
-
-const literal = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 /** One search of all the text is far quicker than one for each item. */
 function linesWith(trace: Trace, text: string): Uint8Array {
@@ -40,72 +39,117 @@ function wordTest(trace: Trace, word: string): Test {
     lines[item] === 1 || byType[type[item]] || byThread[thread[item]] || byStack[stack[item]];
 }
 
-/** Nothing if no record has such a key, since then "a=b" is more likely part of a message. */
-function valueTest(trace: Trace, key: string, value: string): Test | undefined {
-  const { types, threads } = trace.facts;
-  const { type, thread } = trace.columns;
-  const same = (text: string) => unquoted(text).toLowerCase() === value.toLowerCase();
-  const tests: Test[] = [];
-
-  const places = types.map((each) => [...each.keys, ...each.context].indexOf(key));
-  if (places.some((place) => place >= 0)) {
-    const lines = linesWith(trace, value);
-    tests.push(
-      (item) =>
-        places[type[item]] >= 0 &&
-        lines[item] === 1 &&
-        same(trace.valuesOf(item)[places[type[item]]]?.[1] ?? ""),
-    );
-  }
-  if (key === "name" || key === "level") {
-    const byType = types.map((each) => same(each[key]));
-    tests.push((item) => byType[type[item]]);
-  } else if (key === "thread" || key === "tid" || key === "pid") {
-    const byThread = threads.map((each) => same(String(each[key])));
-    tests.push((item) => byThread[thread[item]]);
-  }
-  return tests.length > 0 ? (item) => tests.some((test) => test(item)) : undefined;
+/** Where the records of one type have a key. A member of a structure is inside its value. */
+function readerOf(trace: Trace, { keys, context }: ItemType, key: string) {
+  const [, scope, path] = key.toLowerCase().match(/^(?:(fields|context)\.)?(.*)$/s) ?? [];
+  const all = [...keys, ...context].map((each, place) =>
+    scope === (place < keys.length ? "context" : "fields") ? "" : each.toLowerCase(),
+  );
+  const place = all.indexOf(path);
+  if (place >= 0) return (item: number) => trace.valueAt(item, place);
+  const outer = all.findIndex((each) => each !== "" && path.startsWith(`${each}.`));
+  if (outer < 0) return undefined;
+  const name = literal(path.slice(path.lastIndexOf(".") + 1));
+  const member = new RegExp(`[{ ]${name}=("(?:[^"\\\\]|\\\\.)*"|[^ ,}]*)`, "i");
+  return (item: number) => trace.valueAt(item, outer)?.match(member)?.[1];
 }
 
-function lengthTest(trace: Trace, term: string): Test | undefined {
-  const match = term.toLowerCase().match(/^([<>])(=?)(\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|min)$/);
-  if (!match) return undefined;
-  const [, sign, orEqual, number, unit] = match;
-  const bound = Math.round(Number(number) * NANOSECONDS[unit]);
+function durationTest(trace: Trace, { operator, value }: Comparison): Test {
+  const bound = quantityOf(value);
+  if (bound === undefined || !/^0$|(?:s|sec|min|h|d)$/i.test(value)) {
+    throw new QueryError(`'${value}' is not a duration, such as 10ms`);
+  }
   const lasts = trace.facts.types.map(({ kind }) => isSpan(kind));
+  return (item) =>
+    lasts[trace.columns.type[item]] && holds(trace.durationOf(item), operator, Number(bound));
+}
+
+function builtInTest(trace: Trace, comparison: Comparison): Test | undefined {
+  const { types, threads } = trace.facts;
+  const { type, thread } = trace.columns;
+  const key = comparison.key.toLowerCase();
+  if (key === "duration") return durationTest(trace, comparison);
+  if (key === "level") {
+    const level = LEVELS.indexOf(comparison.value.toLowerCase() as Level);
+    if (level < 0) throw new QueryError(`'${comparison.value}' is not one of ${LEVELS.join(", ")}`);
+    const byType = types.map((each) =>
+      holds(level, comparison.operator, LEVELS.indexOf(each.level)),
+    );
+    return (item) => byType[type[item]];
+  }
+  const judge = judgeBy(comparison);
+  if (key === "name") {
+    const byType = types.map((each) => judge(`"${each.name}"`));
+    return (item) => byType[type[item]];
+  }
+  if (key !== "thread" && key !== "tid" && key !== "pid") return undefined;
+  const byThread = threads.map((each) =>
+    judge(key === "thread" ? `"${threadName(each)}"` : String(each[key])),
+  );
+  return (item) => byThread[thread[item]];
+}
+
+const isKeyIn = (trace: Trace, key: string) =>
+  /^(?:duration|level|name|thread|tid|pid)$/i.test(key) ||
+  trace.facts.types.some((type) => readerOf(trace, type, key));
+
+function comparisonTest(trace: Trace, comparison: Comparison): Test {
+  const { key, operator, value, isQuoted } = comparison;
+  if (!isKeyIn(trace, key)) {
+    throw new QueryError(`no record has the key '${key}'. In quotes, it is looked for as text`);
+  }
+  const builtIn = builtInTest(trace, comparison);
+  if (builtIn) return builtIn;
+  const { types } = trace.facts;
+  const judge = judgeBy(comparison);
+  const readers = types.map((type) => readerOf(trace, type, key));
+  const others = types.map((type) => (isQuoted ? undefined : readerOf(trace, type, value)));
   return (item) => {
-    const excess = (trace.durationOf(item) - bound) * (sign === ">" ? 1 : -1);
-    return lasts[trace.columns.type[item]] && (excess > 0 || (excess === 0 && orEqual !== ""));
+    const type = trace.columns.type[item];
+    const shown = readers[type]?.(item);
+    if (shown === undefined) return false;
+    const other = others[type]?.(item);
+    if (other === undefined) return judge(shown);
+    const [own, its] = [shown, other].map((each) => quantityOf(each) ?? unquoted(each));
+    return (typeof own === "string") === (typeof its === "string") && holds(own, operator, its);
   };
 }
 
-function testsOf(trace: Trace, query: string): Test[] {
-  // As people know it from --filter: "duration > 10 ms", "id == 7".
-  const tight = query
-    .replace(/(?:^|\s)(?:duration\s*)?([<>]=?)\s*([\d.]+)\s*(ns|us|µs|ms|s|min)\b/gi, " $1$2$3")
-    .replace(/\s*==\s*(?=\S)(?=(?:[^"]*"[^"]*")*[^"]*$)/g, "=");
-  const terms = tight.match(/(?:"[^"]*"|\S)+/g) ?? [];
-  return terms
-    .filter((term) => term !== "&&" && unquoted(term) !== "")
-    .map((term) => {
-      const pair = term.match(/^([^"=]+)=(.+)$/);
-      return (
-        lengthTest(trace, term) ??
-        (pair ? valueTest(trace, pair[1], unquoted(pair[2])) : undefined) ??
-        wordTest(trace, unquoted(term))
-      );
-    });
+function testOf(trace: Trace, query: Query): Test {
+  if (query.is === "text") return query.text === "" ? () => true : wordTest(trace, query.text);
+  if (query.is === "comparison") return comparisonTest(trace, query);
+  if (query.is === "not") {
+    const test = testOf(trace, query.part);
+    return (item) => !test(item);
+  }
+  const tests = query.parts.map((part) => testOf(trace, part));
+  if (tests.length === 1) return tests[0];
+  return query.is === "all"
+    ? (item) => tests.every((test) => test(item))
+    : (item) => tests.some((test) => test(item));
 }
 
-/** The items that pass `wanted` and match, in order. */
-export function search(trace: Trace, query: string, wanted: Test): Uint32Array {
-  const found = new Uint32Array(trace.count);
-  let size = 0;
-  for (let item = 0; item < trace.count; item++) if (wanted(item)) found[size++] = item;
-  for (const test of testsOf(trace, query)) {
-    const before = size;
-    size = 0;
-    for (let at = 0; at < before; at++) if (test(found[at])) found[size++] = found[at];
+export interface Found {
+  /** In order. */
+  items: Uint32Array;
+  /** Why the query was not understood. */
+  problem?: string;
+}
+
+/** Among all items but summaries. */
+export function search(trace: Trace, text: string): Found {
+  try {
+    const query = parseQuery(text, (word) => isKeyIn(trace, word));
+    const test = testOf(trace, query);
+    const isRecord = trace.facts.types.map(({ kind }) => kind !== "summary");
+    const found = new Uint32Array(trace.count);
+    let size = 0;
+    for (let item = 0; item < trace.count; item++) {
+      if (isRecord[trace.columns.type[item]] && test(item)) found[size++] = item;
+    }
+    return { items: found.slice(0, size) };
+  } catch (error) {
+    if (!(error instanceof QueryError)) throw error;
+    return { items: new Uint32Array(), problem: `Not understood: ${error.message}.` };
   }
-  return found.slice(0, size);
 }

@@ -1,5 +1,5 @@
 import { count, duration, threadName } from "../words";
-import type { Explanation, Facts, ItemType, Kind, Writer } from "./format";
+import type { Explanation, Facts, ItemType, Kind, Process, Writer } from "./format";
 import { NO_BEGIN, NO_END } from "./format";
 
 /** An item is its index in each of these. */
@@ -12,6 +12,11 @@ export interface Columns {
   flags: Uint8Array;
   value: Float64Array;
 }
+
+/** The value of a switch whose trace does not say on which CPU it was. */
+const UNKNOWN_CPU = 0xffffffff;
+
+const TAB = 9;
 
 export const isSpan = (kind: Kind) => kind === "span" || kind === "async" || kind === "wait";
 
@@ -37,9 +42,13 @@ export function titleOfType({ kind, name, variant }: ItemType): string {
   return name;
 }
 
+const keyOf = ({ pid, tid, source }: Partial<Writer>) => `${pid} ${tid} ${source ?? ""}`;
+
 export class Trace {
   readonly count: number;
   readonly explanations = new Map<number, Explanation>();
+  private readonly threadNumbers = new Map<string, number>();
+  private readonly groups = new Map<string, number>();
   private lines?: Uint32Array;
 
   constructor(
@@ -48,6 +57,10 @@ export class Trace {
     readonly text: string,
   ) {
     this.count = columns.start.length;
+    facts.threads.forEach((thread, number) => {
+      this.threadNumbers.set(keyOf(thread), number);
+      this.groups.set(keyOf({ ...thread, tid: 0 }), thread.group);
+    });
     for (const { item, explanation } of facts.highlights) {
       if (explanation) this.explanations.set(item, explanation);
     }
@@ -85,17 +98,57 @@ export class Trace {
     return line.split("\t").map((value, at) => [keys[at] ?? context[at - keys.length], value]);
   }
 
+  /** One of valuesOf(), by its place. */
+  valueAt(item: number, place: number): string | undefined {
+    const end = this.lineStarts[item + 1] - 1;
+    let from = this.lineStarts[item];
+    let passed = 0;
+    for (let at = from; at <= end && from < end; at++) {
+      if (at < end && this.text.charCodeAt(at) !== TAB) continue;
+      if (passed++ === place) return this.text.slice(from, at);
+      from = at + 1;
+    }
+    return undefined;
+  }
+
+  /** Without quotes; empty if the item has no such field. */
+  field(item: number, key: string): string {
+    const place = this.typeOf(item).keys.indexOf(key);
+    return place < 0 ? "" : unquoted(this.valueAt(item, place) ?? "");
+  }
+
+  /** What a wait was for. */
+  objectOf(item: number): string {
+    return this.field(item, "object") || this.field(item, "lock_name") || this.field(item, "lock");
+  }
+
+  /** Of the waits that are of the same kind as this one, and for the same thing. */
+  medianOfWaitsLike(wait: number): number {
+    const { type } = this.columns;
+    const { variant } = this.typeOf(wait);
+    const isAlike = this.facts.types.map(
+      (each) => each.kind === "wait" && each.variant === variant,
+    );
+    const what = this.describe(wait);
+    const durations = [];
+    for (let item = 0; item < this.count; item++) {
+      if (isAlike[type[item]] && !this.isOpen(item) && this.describe(item) === what) {
+        durations.push(this.durationOf(item));
+      }
+    }
+    return durations.sort((a, b) => a - b)[(durations.length - 1) >> 1] ?? Number.NaN;
+  }
+
   /** What tells an item from others of its name. */
   describe(item: number): string {
     const { kind, keys } = this.typeOf(item);
     const value = this.columns.value[item];
     if (kind === "summary") return `${count(value, "record")}, not shown one by one`;
-    if (kind === "sched") return `CPU ${value}`;
+    if (kind === "sched") return value === UNKNOWN_CPU ? "" : `CPU ${value}`;
     if (kind === "sample") return this.stackOf(item)[0]?.function ?? "";
+    if (kind === "lost") return `${count(value, "record")} lost: ${this.field(item, "cause")}`;
+    if (kind === "wait") return `${this.field(item, "call")} ${this.objectOf(item)}`.trim();
     const values = this.valuesOf(item);
-    const field = (key: string) => unquoted(values.find(([each]) => each === key)?.[1] ?? "");
-    if (kind === "lost") return `${count(value, "record")} lost: ${field("cause")}`;
-    if (kind === "wait") return field("lock_name") || field("lock");
     const isBare = keys.length === 1 && (kind === "log" || kind === "mark" || kind === "counter");
     return values
       .map(([key, each], at) => (isBare && at === 0 ? each : `${key}=${each}`))
@@ -126,10 +179,13 @@ export class Trace {
   }
 
   /** The thread's number, or -1. */
-  findThread({ pid, tid, source }: Writer): number {
-    return this.facts.threads.findIndex(
-      (each) => each.pid === pid && each.tid === tid && each.source === source,
-    );
+  findThread(writer: Partial<Writer>): number {
+    return this.threadNumbers.get(keyOf(writer)) ?? -1;
+  }
+
+  /** The page's number for its process, or -1. */
+  groupOf(process: Process): number {
+    return this.groups.get(keyOf({ ...process, tid: 0 })) ?? -1;
   }
 
   fromEpoch(nanoseconds: number): number {

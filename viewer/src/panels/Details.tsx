@@ -1,22 +1,11 @@
-import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { NO_BEGIN, NO_END, TRUNCATED } from "../data/format";
 import { isSpan, type Trace, titleOfType } from "../data/trace";
 import type { Session } from "../session";
-import { outliersOf } from "../timeline/overview";
-import { count, duration, offset, shellWord, threadText } from "../words";
+import { duration, offset, shellWord, threadText } from "../words";
 import { Evidence } from "./Evidence";
-
-const MOST_OUTLIERS_SHOWN = 4;
-
-function Fact({ name, children }: { name: string; children: ComponentChildren }) {
-  return (
-    <>
-      <dt>{name}</dt>
-      <dd>{children}</dd>
-    </>
-  );
-}
+import { Fact } from "./Fact";
+import { Processes } from "./Processes";
 
 /** A selection judges a whole span by the time of its end, and an open one by its begin. */
 function explainCommand(trace: Trace, item: number): string {
@@ -33,7 +22,13 @@ function Facts({ session, item }: { session: Session; item: number }) {
   const start = trace.columns.start[item];
   const flags = trace.columns.flags[item];
   const parent = layout.parentOf[item];
-  const median = trace.facts.stats.spans.find((span) => span.name === name)?.p50_ns;
+  const median = useMemo(
+    () =>
+      kind === "wait"
+        ? trace.medianOfWaitsLike(item)
+        : trace.facts.stats.spans.find((span) => span.name === name)?.p50_ns,
+    [item],
+  );
   const threadRole = kind !== "async" ? "Thread" : flags & NO_END ? "Began on" : "Ended on";
   return (
     <dl>
@@ -46,7 +41,17 @@ function Facts({ session, item }: { session: Session; item: number }) {
       <Fact name="Time">
         {offset(start)} <span class="faint">{trace.dateOf(start)}</span>
       </Fact>
-      {isSpan(kind) && median !== undefined && <Fact name="Median">{duration(median)}</Fact>}
+      {isSpan(kind) && median !== undefined && Number.isFinite(median) && (
+        <Fact name="Median">
+          {duration(median)}
+          {kind === "wait" && (
+            <span class="faint">
+              {" "}
+              of such waits{trace.facts.windows && " that are not summarised"}
+            </span>
+          )}
+        </Fact>
+      )}
       <Fact name={threadRole}>{threadText(trace.facts.threads[trace.columns.thread[item]])}</Fact>
       {parent >= 0 && (
         <Fact name="Inside">
@@ -78,6 +83,11 @@ function Item({ session, item }: { session: Session; item: number }) {
         {(isSpan(type.kind) || trace.durationOf(item) > 0) && (
           <span class="faint">{trace.lengthText(item)}</span>
         )}
+        {(type.kind === "span" || type.kind === "async") && (
+          <button type="button" class="link aside" onClick={() => session.showFlameOf(item)}>
+            Its flame graph
+          </button>
+        )}
       </h2>
       {explanation && (
         <div class="faint clipped">
@@ -85,7 +95,7 @@ function Item({ session, item }: { session: Session; item: number }) {
         </div>
       )}
       {explanation && <p class="verdict">{explanation.verdict}</p>}
-      {explanation && <Evidence session={session} explanation={explanation} />}
+      {explanation && <Evidence session={session} item={item} explanation={explanation} />}
       {explanation && <h3>The span</h3>}
       <Facts session={session} item={item} />
       {stack.length > 0 && <h3>Stack</h3>}
@@ -104,34 +114,17 @@ function Item({ session, item }: { session: Session; item: number }) {
   );
 }
 
-/** The worst of each name, but none that lies inside one already listed. */
-function Outliers({ session }: { session: Session }) {
-  const { trace, layout } = session;
-  const outliers = outliersOf(session);
-  const outermost = outliers.filter((item) => !outliers.includes(layout.parentOf[item]));
-  const names = outermost.map((item) => trace.typeOf(item).name);
-  const listed = outermost.filter((_, at) => names.indexOf(names[at]) === at);
-  const threads = layout.tracks.filter((track) => trace.facts.threads[track.thread]?.tid).length;
-  return (
-    <>
-      <h2>{listed.length > 0 ? "Slow spans" : count(threads, "thread")}</h2>
-      {listed.slice(0, MOST_OUTLIERS_SHOWN).map((item) => (
-        <button key={item} type="button" class="verdict" onClick={() => session.reveal(item)}>
-          {trace.explanations.get(item)?.verdict} <span class="link">Show it</span>
-        </button>
-      ))}
-      <p class="faint">Click anything on the timeline for its details. The wheel zooms.</p>
-    </>
-  );
-}
-
 export function Details({ session }: { session: Session }) {
   const item = session.selected.value;
   const pane = useRef<HTMLElement>(null);
   useLayoutEffect(() => pane.current?.scrollTo(0, 0), [item]);
   return (
-    <aside id="details" class="scrolls" aria-label="Details" ref={pane}>
-      {item === undefined ? <Outliers session={session} /> : <Item session={session} item={item} />}
+    <aside id="details" class="scrolls" aria-label="Details" tabIndex={-1} ref={pane}>
+      {item === undefined ? (
+        <Processes session={session} />
+      ) : (
+        <Item session={session} item={item} />
+      )}
     </aside>
   );
 }

@@ -1,9 +1,10 @@
 // What `lookback explain` prints below its first sentence.
-import type { Activity, Explanation, Hotspots, State } from "../data/format";
+import type { Activity, Explanation, Hotspots, State, Step } from "../data/format";
 import type { Session } from "../session";
-import { count, duration, lockText, percent, threadText } from "../words";
+import { count, duration, isLock, lockText, percent, threadText, waitText } from "../words";
 
 const MOST_ROWS = 8;
+const LEAST_STEP = 0.002; // of the span
 
 const STATES: [State, string][] = [
   ["running", "running"],
@@ -11,6 +12,7 @@ const STATES: [State, string][] = [
   ["lock", "waiting for a lock"],
   ["condition", "waiting on a condition"],
   ["blocked", "asleep or blocked"],
+  ["faulting", "page faults"],
   ["unknown", "unknown"],
 ];
 
@@ -86,9 +88,9 @@ function ActivityTables({ activity, typical, rest }: ActivityProps) {
     path === null ? "(unknown: records were lost)" : path.join(" › ") || rest;
   const states = STATES.map(([state, title]) => ({
     title,
-    amount: activity.states[`${state}_ns`],
-    typical: typical?.states[`${state}_ns`],
-    colour: `var(--${state})`,
+    amount: activity.states[`${state}_ns`] ?? 0,
+    typical: typical && (typical.states[`${state}_ns`] ?? 0),
+    colour: `var(--${state === "faulting" ? "warn" : state})`,
   }));
   const spans = activity.spans.map((part) => ({
     title: titleOf(part),
@@ -96,10 +98,15 @@ function ActivityTables({ activity, typical, rest }: ActivityProps) {
     typical:
       typical && (typical.spans.find((each) => titleOf(each) === titleOf(part))?.duration_ns ?? 0),
   }));
-  const waits = activity.waits.flatMap(({ lock, duration_ns, holders }) => [
-    { title: lockText(lock), amount: duration_ns, colour: "var(--lock)" },
-    ...holders.map((holder) => ({
-      title: `held by ${threadText(holder)}${holder.function ? ` in ${holder.function}` : ""}`,
+  const inFunction = (name?: string) => (name ? ` in ${name}` : "");
+  const waits = activity.waits.flatMap((wait) => [
+    {
+      title: waitText(wait) + inFunction(wait.call && wait.function),
+      amount: wait.duration_ns,
+      colour: "var(--lock)",
+    },
+    ...wait.holders.map((holder) => ({
+      title: `${isLock(wait.lock.kind) ? "held" : "ended"} by ${threadText(holder)}${inFunction(holder.function)}`,
       amount: holder.duration_ns,
       colour: "var(--lock)",
     })),
@@ -119,6 +126,7 @@ function ActivityTables({ activity, typical, rest }: ActivityProps) {
       <Parts heading="By state" parts={states} whole={whole} />
       <Parts heading="By span" parts={spans} whole={whole} />
       <Parts heading="Waited for" parts={waits} whole={whole} />
+      {activity.waits[0]?.stack && <code class="faint">{activity.waits[0].stack.join(" < ")}</code>}
       <Parts heading="Had its CPU" parts={rivals} whole={whole} />
       <Parts heading="Kept waiting" parts={victims} whole={whole} />
       <Functions heading="Samples" spots={activity.samples} />
@@ -127,7 +135,64 @@ function ActivityTables({ activity, typical, rest }: ActivityProps) {
   );
 }
 
-export function Evidence({ session, explanation }: { session: Session; explanation: Explanation }) {
+function stepText({ cause, lock, call, function: name, span }: Step): string {
+  const state =
+    STATES.find(([each]) => each === cause)?.[1] ?? (cause === "transit" ? "on the way" : cause);
+  const what = lock ? waitText({ lock, call }) : state;
+  return `${what}${name ? ` in ${name}` : ""}${span ? `, inside ${span}` : ""}`;
+}
+
+interface Props {
+  session: Session;
+  item: number;
+  explanation: Explanation;
+}
+
+function Path({ session, item, explanation: { path, span } }: Props) {
+  const isGathered = session.gathered.value === item;
+  if (session.tracksOnPath(item).length === 0) return null;
+  const show = (step: Step) => {
+    const from = session.trace.fromEpoch(step.time_ns);
+    session.frame({ from, until: from + step.duration_ns });
+    session.revealThread(step);
+  };
+  const steps = path.filter((step) => step.duration_ns >= span.duration_ns * LEAST_STEP);
+  return (
+    <section id="path">
+      <h3>
+        Critical path
+        <button
+          type="button"
+          class="link aside"
+          onClick={() => session.gather(isGathered ? undefined : item)}
+        >
+          {isGathered ? "Put its tracks back" : "Bring its tracks together"}
+        </button>
+      </h3>
+      {steps.map((step) => (
+        <button
+          key={step.time_ns}
+          type="button"
+          class="line"
+          title={stepText(step)}
+          onClick={() => show(step)}
+        >
+          <span>{duration(step.duration_ns)}</span>
+          <span class="clipped">{step.thread ?? step.process}</span>
+          <span class="clipped">
+            {stepText(step)}
+            {step.inferred && " (inferred)"}
+          </span>
+        </button>
+      ))}
+      {steps.length < path.length && (
+        <p class="faint">and {count(path.length - steps.length, "shorter step")}</p>
+      )}
+    </section>
+  );
+}
+
+export function Evidence({ session, item, explanation }: Props) {
   const { name, cause, span, typical, holders, notes } = explanation;
   // A coincidence in time is worth showing only where nothing better is known.
   const meanwhile = ["running", "lock", "page_faults"].includes(cause) ? [] : span.meanwhile;
@@ -137,12 +202,13 @@ export function Evidence({ session, explanation }: { session: Session; explanati
   }));
   return (
     <div id="evidence">
+      <Path session={session} item={item} explanation={explanation} />
       <ActivityTables activity={span} typical={typical} rest={`${name} itself`} />
       <Parts heading="Meanwhile" parts={others} whole={span.duration_ns} />
       {holders.map((holder) => (
         <section key={holder.tid} class="holder">
           <h3>
-            The holder:{" "}
+            It waited for{" "}
             <button type="button" class="link" onClick={() => session.revealThread(holder)}>
               {threadText(holder)}
             </button>

@@ -1,20 +1,19 @@
-import { useComputed, useSignal, useSignalEffect } from "@preact/signals";
-import { useMemo } from "preact/hooks";
-import { type FlameNode, flameTree, flameViews } from "../data/flame";
+import { FlameNode, weightMatching } from "../data/flame";
 import type { Session } from "../session";
 import { colourOf, spanColours } from "../timeline/palette";
-import { duration, percent, threadText } from "../words";
+import { count, percent } from "../words";
+import { NOTHING_TO_WEIGH, ProfileTools, Switch } from "./ProfileTools";
 
 const ROW_HEIGHT = 19;
 const NARROWEST = 0.002; // of the width
-const PAUSE_MS = 120; // after a pan or a zoom
-const MOST_THREADS_LISTED = 1000;
 
 interface Box {
   node: FlameNode;
   depth: number;
   left: number;
   width: number;
+  /** It stands for these, which are too narrow to draw. */
+  narrow?: FlameNode[];
 }
 
 /** `focus` fills the width, below its callers. The heaviest come first. */
@@ -27,12 +26,18 @@ function boxesOf(focus: FlameNode): Box[] {
   for (let at = depth; at < boxes.length; at++) {
     const parent = boxes[at];
     let { left } = parent;
-    for (const node of [...parent.node.children.values()].sort((a, b) => b.weight - a.weight)) {
+    const add = (node: FlameNode, narrow?: FlameNode[]) => {
       const width = node.weight / focus.weight;
-      if (!(width >= NARROWEST)) break;
-      boxes.push({ node, depth: parent.depth + 1, left, width });
+      boxes.push({ node, depth: parent.depth + 1, left, width, narrow });
       left += width;
-    }
+    };
+    const children = [...parent.node.children.values()].sort((a, b) => b.weight - a.weight);
+    const narrow = children.filter(({ weight }) => weight < NARROWEST * focus.weight);
+    for (const node of children.slice(0, children.length - narrow.length)) add(node);
+    if (narrow.length === 0) continue;
+    const rest = new FlameNode(`${count(narrow.length)} more`, parent.node);
+    rest.weight = narrow.reduce((sum, { weight }) => sum + weight, 0);
+    add(rest, narrow);
   }
   return boxes;
 }
@@ -41,118 +46,71 @@ const hashOf = (text: string) =>
   [...text].reduce((hash, character) => (hash * 31 + character.charCodeAt(0)) >>> 0, 0);
 
 export function Flame({ session }: { session: Session }) {
-  const { trace, layout } = session;
-  const views = useMemo(() => flameViews(trace.facts.types), [trace]);
-  const chosen = useSignal(0);
-  const thread = useSignal(-1);
-  const showsLibraries = useSignal(false);
-  const focusPath = useSignal<string[]>([]);
-  const range = useSignal(session.range.peek() ?? session.view.peek());
-  useSignalEffect(() => {
-    if (session.tab.value !== "Flame graph") return undefined;
-    const wanted = session.range.value ?? session.view.value;
-    const timer = setTimeout(() => {
-      range.value = wanted;
-    }, PAUSE_MS);
-    return () => clearTimeout(timer);
-  });
-  const tree = useComputed(
-    () =>
-      views[chosen.value] &&
-      flameTree(trace, layout, {
-        view: views[chosen.value],
-        range: range.value,
-        thread: thread.value,
-        foldsLibraries: !showsLibraries.value,
-      }),
-  );
-
-  const view = views[chosen.value];
-  if (!view) {
-    return (
-      <p class="empty">There are no samples or spans. 'lookback record --sample 999' takes some.</p>
-    );
-  }
-  const root = tree.value;
-  const focus = focusPath.value.reduce((node, name) => node.children.get(name) ?? node, root);
+  const { trace, profile } = session;
+  if (session.tab.value !== "Flame graph") return null;
+  if (profile.views.length === 0) return <p class="empty">{NOTHING_TO_WEIGH}</p>;
+  const { view, zoom } = profile;
+  const root = profile.tree.value;
+  const focus = zoom.value.reduce((node, name) => node.children.get(name) ?? node, root);
   const boxes = root.weight > 0 ? boxesOf(focus) : [];
+  const query = profile.query.value.trim().toLowerCase();
+  const matches = ({ name }: FlameNode) => query !== "" && name.toLowerCase().includes(query);
+  const hides = (narrow: FlameNode[]) =>
+    query !== "" && narrow.some((node) => matches(node) || weightMatching(node, matches) > 0);
   const isDark = session.isDark.value;
   const colours = view.kind === "span" ? spanColours(trace.facts.types, isDark) : undefined;
-  const colour = ({ name, parent, isLibrary }: FlameNode) =>
-    parent && !isLibrary
-      ? (colours?.get(name) ?? colourOf(hashOf(name), isDark))
-      : "var(--condition)";
-  const isPartial = trace.facts.windows && (view.kind === "span" || view.kind === "wait");
-  const length = duration(range.value.until - range.value.from);
+  const colour = ({ node, narrow }: Box) => {
+    if (narrow ? hides(narrow) : matches(node)) return "var(--match)";
+    if (narrow || query || !node.parent || node.isLibrary) return "var(--condition)";
+    return colours?.get(node.name) ?? colourOf(hashOf(node.name), isDark);
+  };
+  const titleOf = ({ node, narrow }: Box) =>
+    `${node.name}${narrow ? ", too narrow to draw. The table of functions has them all." : ""}\n` +
+    `${view.format(node.weight)}, ${percent(node.weight, root.weight)}`;
+  const zoomTo = (node?: FlameNode) => {
+    zoom.value = node?.path ?? [];
+  };
+  const press = ({ node, narrow }: Box) => {
+    if (narrow && node.parent === focus) session.tab.value = "Functions";
+    else zoomTo(narrow ? node.parent : node);
+  };
   return (
     <>
-      <div class="tools">
-        <select
-          aria-label="Weight"
-          onChange={({ currentTarget }) => {
-            chosen.value = currentTarget.selectedIndex;
-            focusPath.value = [];
-          }}
-        >
-          {views.map(({ title }) => (
-            <option key={title}>{title}</option>
-          ))}
-        </select>
-        <select
-          aria-label="Thread"
-          onChange={({ currentTarget }) => {
-            thread.value = Number(currentTarget.value);
-          }}
-        >
-          <option value={-1}>All threads</option>
-          {layout.tracks
-            .filter((track) => track.thread >= 0)
-            .slice(0, MOST_THREADS_LISTED)
-            .map((track) => (
-              <option key={track.thread} value={track.thread}>
-                {threadText(trace.facts.threads[track.thread])}
-              </option>
-            ))}
-        </select>
-        {view.kind !== "span" && (
-          <label>
-            <input
-              type="checkbox"
-              checked={showsLibraries.value}
-              onChange={({ currentTarget }) => {
-                showsLibraries.value = currentTarget.checked;
-              }}
-            />
-            Library code
-          </label>
+      <ProfileTools session={session}>
+        <Switch title="Bottom-up" isOn={profile.isBottomUp} onChange={() => zoomTo()} />
+        {query && (
+          <output id="flame-matches" class="faint">
+            {percent(weightMatching(root, matches), root.weight)} match
+          </output>
         )}
-        <span class="faint clipped">
-          {session.range.value
-            ? `The selected ${length}.`
-            : `The ${length} in view. The ruler selects a range.`}
-          {isPartial && " Summarised time is left out."}
-        </span>
-      </div>
-      <div class="scrolls">
+        {focus !== root && (
+          <span id="flame-zoom" class="chip">
+            <span class="clipped">Zoomed to {focus.name}</span>
+            <button type="button" aria-label="Undo the zoom" title="Esc" onClick={() => zoomTo()}>
+              ×
+            </button>
+          </span>
+        )}
+      </ProfileTools>
+      <div class="scrolls" tabIndex={-1}>
         {boxes.length === 0 && <p class="empty">Nothing of this kind is in that time.</p>}
         <div id="flame" style={{ height: `${((boxes.at(-1)?.depth ?? -1) + 1) * ROW_HEIGHT}px` }}>
-          {boxes.map(({ node, depth, left, width }) => (
+          {boxes.map((box) => (
             <button
-              key={`${depth} ${left}`}
+              key={`${box.depth} ${box.left}`}
               type="button"
-              class="clipped"
-              title={`${node.name}\n${view.format(node.weight)}, ${percent(node.weight, root.weight)}`}
+              class={box.narrow ? "clipped narrow" : "clipped"}
+              aria-current={box.node === focus && focus !== root}
+              title={titleOf(box)}
               style={{
-                top: `${depth * ROW_HEIGHT}px`,
-                left: `${left * 100}%`,
-                width: `${width * 100}%`,
-                background: colour(node),
+                top: `${box.depth * ROW_HEIGHT}px`,
+                left: `${box.left * 100}%`,
+                width: `${box.width * 100}%`,
+                backgroundColor: colour(box),
               }}
-              onClick={() => {
-                focusPath.value = node.path;
-              }}
+              onClick={() => press(box)}
             >
-              {width > 0.02 && `${node.name}  ${view.format(node.weight)}`}
+              {box.width > 0.02 && `${box.node.name}  ${view.format(box.node.weight)}`}
             </button>
           ))}
         </div>

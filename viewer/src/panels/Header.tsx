@@ -1,5 +1,6 @@
 import type { Facts } from "../data/format";
 import type { Session } from "../session";
+import { switchTheme } from "../theme";
 import { count, duration, percent } from "../words";
 import { SearchBox } from "./SearchBox";
 
@@ -7,6 +8,13 @@ const MOST_DAMAGE_SHOWN = 3;
 
 function Matches({ session }: { session: Session }) {
   const total = session.matches.value?.length;
+  const problem = session.found.value?.problem;
+  if (problem)
+    return (
+      <output id="matches" class="problem">
+        {problem}
+      </output>
+    );
   if (total === undefined) return null;
   const place = session.matchPlace.value;
   return (
@@ -40,17 +48,12 @@ export function Header({ session }: { session: Session }) {
       <SearchBox
         id="search"
         label="Search"
-        placeholder="Search: text, key=value, >10ms"
+        placeholder="Search: text, items > 99, >10ms"
         query={session.query}
         onEnter={(backwards) => session.stepThroughMatches(backwards ? -1 : 1)}
       />
       <div class="buttons">
-        <button
-          type="button"
-          onClick={() => {
-            isDark.value = !isDark.value;
-          }}
-        >
+        <button type="button" onClick={() => switchTheme(isDark)}>
           {isDark.value ? "Light" : "Dark"}
         </button>
         <button

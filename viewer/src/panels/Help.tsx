@@ -19,13 +19,15 @@ const SECTIONS: Record<string, [string, string][]> = {
     [", .", "previous and next in its lane"],
     ["/", "search"],
     ["N P", "next and previous match"],
-    ["Esc", "select nothing"],
+    ["Esc", "undo the flame graph's zoom, then select nothing"],
   ],
   Search: [
     ["cedar", "in a name, value, thread or stack"],
     ['"is empty"', "a phrase"],
     ["id=7", "a field, name, level, thread, tid or pid"],
+    ["items>99", "also !=, <, <= and >="],
     [">10ms", "longer spans; < for shorter"],
+    ["&& || ! ( )", "as in --filter"],
   ],
 };
 
@@ -35,8 +37,9 @@ const COLOURS = [
   ["blocked", "asleep or blocked"],
   ["lock", "waiting for a lock"],
   ["condition", "waiting on a condition"],
-  ["warn", "a warning; in the overview, a slow span"],
-  ["bad", "an error or a loss; dashed, a lock's holder"],
+  ["warn", "a warning, or a slow span that is too narrow to draw"],
+  ["bad", "an error, a loss or a death; dashed, a lock's holder"],
+  ["path", "the critical path; dashed, a link that is inferred"],
 ];
 
 export function Help({ session: { showsHelp } }: { session: Session }) {

@@ -6,6 +6,7 @@ import { partition, titleOfType } from "../data/trace";
 import type { Session } from "../session";
 import { useSize } from "../size";
 import { count, offset } from "../words";
+import { RangeChip } from "./RangeChip";
 import { SearchBox } from "./SearchBox";
 
 const ROW_HEIGHT = 22;
@@ -44,13 +45,17 @@ function Line({ session, item }: { session: Session; item: number }) {
   );
 }
 
+interface LinesProps {
+  session: Session;
+  items: Uint32Array;
+  scroller: { current: HTMLDivElement | null };
+}
+
 /** Only the lines in view are in the page. */
-function Lines({ session, items }: { session: Session; items: Uint32Array }) {
-  const scroller = useRef<HTMLDivElement>(null);
+function Lines({ session, items, scroller }: LinesProps) {
   const size = useSignal({ width: 0, height: 0 });
   const scroll = useSignal(0);
   useSize(scroller, size);
-  useLayoutEffect(() => scroller.current?.scrollTo(0, 0), [items]);
 
   const { height } = size.value;
   const whole = items.length * ROW_HEIGHT;
@@ -59,9 +64,47 @@ function Lines({ session, items }: { session: Session; items: Uint32Array }) {
   const passed = whole > tall ? (top * (whole - height)) / (tall - height) : top;
   const first = Math.floor(passed / ROW_HEIGHT);
   const shown = [...items.subarray(first, first + Math.ceil(height / ROW_HEIGHT) + 1)];
+  const placeOf = (item: number) => partition(0, items.length, (at) => items[at] < item);
+  const scrollToRow = (row: number, above: number) => {
+    const wanted = row * ROW_HEIGHT - above;
+    scroller.current?.scrollTo(
+      0,
+      whole > tall ? (wanted * (tall - height)) / (whole - height) : wanted,
+    );
+  };
+
+  // Another list opens at the selected line, or else at the time that was at the top.
+  const selected = session.selected.value;
+  const topItem = useRef(0);
+  useLayoutEffect(() => {
+    const isListed = selected !== undefined && items[placeOf(selected)] === selected;
+    scrollToRow(placeOf(isListed ? selected : topItem.current), isListed ? height / 2 : 0);
+  }, [items, height > 0]);
+  useLayoutEffect(() => {
+    topItem.current = first > 0 ? (items[first] ?? topItem.current) : 0;
+  });
+
+  const step = (event: KeyboardEvent) => {
+    const direction = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    if (direction === undefined) return;
+    event.preventDefault();
+    const place =
+      selected === undefined
+        ? first
+        : placeOf(selected + Math.max(direction, 0)) + Math.min(direction, 0);
+    if (items[place] === undefined) return;
+    session.reveal(items[place]);
+    if (place <= first) scrollToRow(place, 0);
+    else if ((place + 1) * ROW_HEIGHT > passed + height) scrollToRow(place + 1, height);
+  };
   return (
     <div
       id="log"
+      role="log"
+      tabIndex={-1}
+      onKeyDown={step}
+      // A line leaves the page when it scrolls out of view, and would take the focus with it.
+      onClick={({ currentTarget }) => currentTarget.focus()}
       class="scrolls"
       ref={scroller}
       onScroll={({ currentTarget }) => {
@@ -85,24 +128,29 @@ export function Log({ session }: { session: Session }) {
   const query = useSignal("");
   const scope = useSignal(types.some(isMessage) ? "Messages" : "All records");
   const leastLevel = useSignal(LEVELS.length - 1);
-  const found = useComputed(() => {
+  const scroller = useRef<HTMLDivElement>(null);
+  const found = useComputed(() => search(trace, query.value));
+  const inRange = useComputed(() => {
+    const range = session.range.value;
+    const { start, end } = trace.columns;
+    const { items } = found.value;
+    return range
+      ? items.filter((item) => end[item] >= range.from && start[item] <= range.until)
+      : items;
+  });
+  const items = useComputed(() => {
     const wanted = types.map(
       (type) =>
         SCOPES[scope.value](type) &&
         (LEVELS.indexOf(type.level) <= leastLevel.value || type.kind === "lost"),
     );
-    return search(trace, query.value, (item) => wanted[trace.columns.type[item]]);
+    return inRange.value.filter((item) => wanted[trace.columns.type[item]]);
   });
-  const items = useComputed(() => {
-    const all = found.value;
-    const range = session.range.value;
-    if (!range) return all;
-    const { start } = trace.columns;
-    return all.subarray(
-      partition(0, all.length, (at) => start[all[at]] < range.from),
-      partition(0, all.length, (at) => start[all[at]] <= range.until),
-    );
-  });
+  const hidden = inRange.value.length - items.value.length;
+  const showAll = () => {
+    scope.value = "All records";
+    leastLevel.value = LEVELS.length - 1;
+  };
   return (
     <>
       <div class="tools">
@@ -131,13 +179,25 @@ export function Log({ session }: { session: Session }) {
             </option>
           ))}
         </select>
-        <output id="log-count" class="faint clipped">
-          {count(items.value.length, "line")}
-          {session.range.value && " in the selected range"}
+        <RangeChip session={session} />
+        <output id="log-count" class={found.value.problem ? "problem" : "faint"}>
+          {found.value.problem ?? count(items.value.length, "line")}
           {windows && ", without what is summarised"}
         </output>
+        {hidden > 0 && (
+          <button id="log-hidden" type="button" class="link" onClick={showAll}>
+            Show {count(hidden, "hidden record")}
+          </button>
+        )}
+        <button
+          type="button"
+          class="link aside"
+          onClick={() => scroller.current?.scrollTo(0, TALLEST)}
+        >
+          To the end
+        </button>
       </div>
-      <Lines session={session} items={items.value} />
+      <Lines session={session} items={items.value} scroller={scroller} />
     </>
   );
 }

@@ -1,4 +1,4 @@
-import type { Signal } from "@preact/signals";
+import { type Signal, useSignalEffect } from "@preact/signals";
 import { useRef } from "preact/hooks";
 
 // A search of millions of records takes too long to run at each key.
@@ -18,8 +18,14 @@ export function SearchBox({ id, label, placeholder, query, onEnter }: Props) {
     clearTimeout(timer.current);
     query.value = input.value;
   };
+  // Back and a link change the query from outside.
+  const box = useRef<HTMLInputElement>(null);
+  useSignalEffect(() => {
+    if (box.current && box.current.value !== query.value) box.current.value = query.value;
+  });
   return (
     <input
+      ref={box}
       id={id}
       type="search"
       aria-label={label}
@@ -36,7 +42,10 @@ export function SearchBox({ id, label, placeholder, query, onEnter }: Props) {
           currentTarget.blur();
         }
         if (key === "Enter" || key === "Escape") commit(currentTarget);
-        if (key === "Enter") onEnter?.(shiftKey);
+        if (key !== "Enter" || !onEnter) return;
+        onEnter(shiftKey);
+        // The keys that go on to other matches must not be typed into it.
+        currentTarget.blur();
       }}
     />
   );

@@ -1,10 +1,11 @@
 import { useSignal } from "@preact/signals";
 import { Fragment } from "preact";
 import type { SpanStats } from "../data/format";
+import { outliersOf } from "../data/outliers";
 import type { Session } from "../session";
-import { outliersOf } from "../timeline/overview";
 import { spanColours } from "../timeline/palette";
 import { count, duration, offset } from "../words";
+import { comparerOf, Headings, More, type Order, ROWS_AT_A_TIME } from "./Table";
 
 const FIGURES = [
   ["Total", "total_ns"],
@@ -16,8 +17,7 @@ const FIGURES = [
 const HEADINGS = [["Span", "name"], ["Count", "count"], ...FIGURES] as const;
 type Key = (typeof HEADINGS)[number][1];
 
-const ROWS_AT_A_TIME = 200;
-const LOCK_WAITS = "lookback.lock";
+const isWait = ({ name }: SpanStats) => name === "lookback.lock" || name === "lookback.wait";
 
 /** Heights are logarithmic, so that a single slow span shows. */
 function Histogram({ span, colour }: { span: SpanStats; colour: string }) {
@@ -75,40 +75,24 @@ function openText({ without_begin, without_end }: SpanStats): string {
 
 export function SpanTable({ session }: { session: Session }) {
   const { trace } = session;
-  const order = useSignal<Key>("total_ns");
+  const order = useSignal<Order<Key>>({ key: "total_ns" });
   const shown = useSignal(ROWS_AT_A_TIME);
-  const [worst] = outliersOf(session);
+  const [worst] = outliersOf(trace);
   const unfolded = useSignal(worst === undefined ? undefined : trace.typeOf(worst).name);
   const colours = spanColours(trace.facts.types, session.isDark.value);
-  const key = order.value;
+  const compare = comparerOf(order.value);
   // Idle threads' waits would otherwise head the table.
   const spans = trace.facts.stats.spans.toSorted(
-    (a, b) =>
-      Number(a.name === LOCK_WAITS) - Number(b.name === LOCK_WAITS) ||
-      (key === "name" ? a.name.localeCompare(b.name) : (b[key] ?? 0) - (a[key] ?? 0)),
+    (a, b) => Number(isWait(a)) - Number(isWait(b)) || compare(a, b),
   );
   if (spans.length === 0)
     return <p class="empty">There are no spans. LOOKBACK_SPAN records one.</p>;
   return (
-    <div class="scrolls">
-      <table id="spans">
+    <div class="scrolls" tabIndex={-1}>
+      <table id="spans" class="figures">
         <thead>
           <tr>
-            {HEADINGS.map(([title, each]) => (
-              <th
-                key={each}
-                aria-sort={each !== key ? "none" : key === "name" ? "ascending" : "descending"}
-              >
-                <button
-                  type="button"
-                  onClick={() => {
-                    order.value = each;
-                  }}
-                >
-                  {title}
-                </button>
-              </th>
-            ))}
+            <Headings headings={HEADINGS} order={order} />
             <th>Durations</th>
           </tr>
         </thead>
@@ -147,17 +131,7 @@ export function SpanTable({ session }: { session: Session }) {
           })}
         </tbody>
       </table>
-      {spans.length > shown.value && (
-        <button
-          type="button"
-          class="link empty"
-          onClick={() => {
-            shown.value += ROWS_AT_A_TIME;
-          }}
-        >
-          Show more of the {count(spans.length)} names
-        </button>
-      )}
+      <More shown={shown} total={spans.length} things="names" />
     </div>
   );
 }

@@ -7,9 +7,10 @@ import { duration } from "../words";
 import { pressOverview, pressRuler, pressTracks, turnWheel } from "./gestures";
 import { overviewOf, paintOverview } from "./overview";
 import { readPalette } from "./palette";
+import { itemAt } from "./pick";
 import { paintRuler } from "./ruler";
 import { Surface } from "./surface";
-import { itemAt, paintTracks } from "./tracks";
+import { paintTracks } from "./tracks";
 
 interface Hover {
   item: number;
@@ -33,7 +34,7 @@ function Tooltip({ session, hover }: { session: Session; hover: { value: Hover |
 
 function TrackName({ session, row: { track, top } }: { session: Session; row: Row }) {
   const style = { top: `${top}px`, height: `${track.height}px` };
-  const title = `${track.name} ${track.note}`;
+  const title = `${track.name} ${track.note}\n${track.process?.command ?? ""}`.trim();
   const words = (
     <>
       <span class="clipped">{track.name}</span>
@@ -120,11 +121,14 @@ export function Timeline({ session }: { session: Session }) {
       paintTracks(surface(tracksCanvas.current), session);
       document.body.dataset.state = "ready";
     };
-    const { view, visibleRows, size, selected, range, query, isDark } = session;
-    const stops = [view, visibleRows, size, selected, range, query, isDark].map((input) =>
-      input.subscribe(() => {
-        if (frame === 0) frame = requestAnimationFrame(paint);
-      }),
+    const { view, visibleRows, size, selected, explained, range, query, isDark } = session;
+    const stops = [view, visibleRows, size, selected, explained, range, query, isDark].map(
+      (input) =>
+        input.subscribe(() => {
+          // Something else may be under the pointer now.
+          hover.value = undefined;
+          if (frame === 0) frame = requestAnimationFrame(paint);
+        }),
     );
     return () => {
       for (const stop of stops) stop();
@@ -138,10 +142,7 @@ export function Timeline({ session }: { session: Session }) {
   const endHover = () => {
     hover.value = undefined;
   };
-  const onWheel = (event: WheelEvent) => {
-    endHover();
-    turnWheel(session, event);
-  };
+  const onWheel = (event: WheelEvent) => turnWheel(session, event);
   const onDoubleClick = () => {
     if (session.selected.value !== undefined) session.reveal(session.selected.value);
   };
@@ -165,7 +166,7 @@ export function Timeline({ session }: { session: Session }) {
       <canvas
         id="overview"
         ref={overviewCanvas}
-        title="The whole trace. Drag to zoom."
+        title="The whole trace. Drag to zoom, or drag the box to move it."
         onPointerDown={(event) => pressOverview(session, event)}
       />
       <canvas

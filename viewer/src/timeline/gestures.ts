@@ -1,25 +1,30 @@
 // What the pointer does on each canvas.
 import { batch } from "@preact/signals";
 import type { Range } from "../data/format";
+import { outliersOf } from "../data/outliers";
 import type { Session } from "../session";
-import { itemAt } from "./tracks";
+import { MARKS_HEIGHT } from "./overview";
+import { itemAt, slowestNear } from "./pick";
 
 const LEAST_DRAG = 4; // pixels; anything less is a click
+// A slip there would zoom far in.
+const LEAST_DRAG_ON_OVERVIEW = 12;
 const PIXELS_PER_LINE = 30;
 
 interface Drag {
   move: (dx: number, dy: number) => void;
   click: () => void;
+  least?: number;
 }
 
-function follow(down: PointerEvent, drag: Drag): void {
+export function follow(down: PointerEvent, drag: Drag): void {
   const element = down.currentTarget;
   if (down.button !== 0 || !(element instanceof HTMLElement)) return;
   const ended = new AbortController();
   let hasMoved = false;
   const onMove = (event: PointerEvent) => {
     const [dx, dy] = [event.clientX - down.clientX, event.clientY - down.clientY];
-    hasMoved ||= Math.hypot(dx, dy) >= LEAST_DRAG;
+    hasMoved ||= Math.hypot(dx, dy) >= (drag.least ?? LEAST_DRAG);
     if (hasMoved) batch(() => drag.move(dx, dy));
   };
   const onEnd = () => ended.abort();
@@ -49,11 +54,25 @@ export function pressRuler(session: Session, down: PointerEvent): void {
 }
 
 export function pressOverview(session: Session, down: PointerEvent): void {
+  const { bounds, trace } = session;
   const { from, until } = session.view.value;
-  const time = swept(session, session.bounds, down, 0).from;
+  const perPixel = (bounds.until - bounds.from) / session.size.value.width;
+  const time = swept(session, bounds, down, 0).from;
+  const isZoomed = until - from < (bounds.until - bounds.from) * 0.999;
+  const isOnBox = isZoomed && from - 4 * perPixel <= time && time <= until + 4 * perPixel;
+  const marks = down.offsetY < MARKS_HEIGHT ? outliersOf(trace) : [];
+  const marked = slowestNear(trace, marks, time, perPixel);
   follow(down, {
-    move: (dx) => session.show(swept(session, session.bounds, down, dx)),
-    click: () => session.pan((time - from) / (until - from) - 0.5),
+    least: isOnBox ? undefined : LEAST_DRAG_ON_OVERVIEW,
+    move: (dx) => {
+      if (isOnBox) session.show({ from: from + dx * perPixel, until: until + dx * perPixel });
+      else if (Math.abs(dx) >= LEAST_DRAG_ON_OVERVIEW)
+        session.show(swept(session, bounds, down, dx));
+    },
+    click: () =>
+      marked === undefined
+        ? session.pan((time - from) / (until - from) - 0.5)
+        : session.reveal(marked),
   });
 }
 
@@ -71,9 +90,7 @@ export function pressTracks(session: Session, down: PointerEvent): void {
       session.show({ from: from - shift, until: until - shift });
       session.scrollTo(scroll - dy);
     },
-    click: () => {
-      session.selected.value = itemAt(session, offsetX, offsetY);
-    },
+    click: () => session.select(itemAt(session, offsetX, offsetY)),
   });
 }
 

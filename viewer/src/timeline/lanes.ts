@@ -1,6 +1,7 @@
 // Draws one lane. The work grows with its width in pixels, and hardly with its count of items.
-import { NO_BEGIN, NO_END } from "../data/format";
+import { NO_BEGIN, NO_END, type Range } from "../data/format";
 import type { Lane } from "../data/layout";
+import { slowAmong } from "../data/outliers";
 import { type Trace, titleOfType } from "../data/trace";
 import { paintCounter } from "./counter";
 import { seek, startsOf } from "./seek";
@@ -9,6 +10,9 @@ import { COLUMN, columnAt, type Stroke, type Surface } from "./surface";
 const NARROWEST_LABEL = 24;
 // Crowds of tiny spans are paler, so that a long one stands out among them.
 const CROWD_ALPHA = 0.55;
+// In pixels.
+const MARK_WIDTH = 3;
+const LEAST_MARKED_WIDTH = 0.001;
 
 /** Joins neighbouring pixel columns of one colour into one rectangle. */
 class Columns {
@@ -80,6 +84,22 @@ function paintWideBar(stroke: Stroke, item: number, left: number, right: number)
   labelBar(stroke, item, left, right);
 }
 
+/** The slow spans in view that would be lost among the others, the slowest first. */
+export function markedAmong(trace: Trace, lane: Lane, view: Range, perPixel: number): number[] {
+  if (lane.style !== "bars") return [];
+  const { start, end } = trace.columns;
+  const marked: number[] = [];
+  for (const item of slowAmong(trace, lane.items)) {
+    const width = (end[item] - start[item]) / perPixel;
+    const isInView = end[item] >= view.from && start[item] <= view.until;
+    // Beside one that is far slower, a mark would only distract.
+    const isMinor = marked.length > 0 && trace.durationOf(item) < trace.durationOf(marked[0]) / 4;
+    if (isMinor || width < LEAST_MARKED_WIDTH) break;
+    if (isInView && width < MARK_WIDTH) marked.push(item);
+  }
+  return marked;
+}
+
 function paintBars(stroke: Stroke): void {
   const { surface, lane, items, top, alpha } = stroke;
   const { end, type } = surface.trace.columns;
@@ -109,12 +129,17 @@ function paintBars(stroke: Stroke): void {
     at = reaches ? last : last + 1;
   }
   crowd.flush();
+  if (stroke.isEmphatic) return;
+  for (const item of markedAmong(surface.trace, lane, view, 1 / surface.pixelsPerNanosecond)) {
+    const left = surface.x(surface.trace.columns.start[item]);
+    surface.fill(palette.warn, left - 1, top, MARK_WIDTH, lane.height - 1, alpha);
+  }
 }
 
 const URGENT_ITEMS = new WeakMap<Uint32Array, Uint32Array>();
 
 /** Those that must not be hidden by a plain event in the same pixel. */
-function urgentAmong(trace: Trace, items: Uint32Array): Uint32Array {
+export function urgentAmong(trace: Trace, items: Uint32Array): Uint32Array {
   let urgent = URGENT_ITEMS.get(items);
   if (!urgent) {
     const isUrgent = trace.facts.types.map(

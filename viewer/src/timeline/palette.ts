@@ -1,4 +1,5 @@
 import type { ItemType } from "../data/format";
+import { isLock } from "../words";
 
 // No reds: those are for waits, errors and losses.
 const HUES = [212, 158, 42, 268, 188, 98, 305, 236, 66, 130];
@@ -17,6 +18,7 @@ const VARIABLES = [
   "lock",
   "condition",
   "blocked",
+  "path",
 ] as const;
 
 export type Palette = Record<(typeof VARIABLES)[number], string> & {
@@ -26,7 +28,8 @@ export type Palette = Record<(typeof VARIABLES)[number], string> & {
 
 export function colourOf(number: number, isDark: boolean): string {
   const hue = HUES[number % HUES.length];
-  return isDark ? `hsl(${hue} 42% 38%)` : `hsl(${hue} 68% 74%)`;
+  // Yellows and greens are brighter at the same lightness, and light text must be readable on all.
+  return isDark ? `hsl(${hue} 46% ${hue < 200 ? 27 : 38}%)` : `hsl(${hue} 68% 74%)`;
 }
 
 /** The same for every site of a name, and different for the first ten names. */
@@ -44,7 +47,7 @@ export function readPalette(types: ItemType[], isDark: boolean): Palette {
   ) as Record<(typeof VARIABLES)[number], string>;
   const byName = spanColours(types, isDark);
   const byType = types.map(({ kind, name, variant, level }) => {
-    if (kind === "wait") return variant === "condition" ? colours.condition : colours.lock;
+    if (kind === "wait") return !variant || isLock(variant) ? colours.lock : colours.condition;
     if (kind === "sched") {
       return variant === "running" || variant === "preempted" ? colours[variant] : colours.blocked;
     }

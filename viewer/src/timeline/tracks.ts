@@ -1,18 +1,17 @@
-// Draws the tracks, and finds what is under the pointer.
+// Draws the tracks.
 import type { Range } from "../data/format";
 import type { Lane } from "../data/layout";
 import type { Session } from "../session";
 import { PAINTERS } from "./lanes";
+import { paintDeaths, paintSelection } from "./overlays";
 import { ticksOf } from "./ruler";
-import { seek, startsOf } from "./seek";
 import type { Surface } from "./surface";
 
 const DIMMED = 0.22;
-const REACH = 4; // of the pointer, in pixels
 
 const MATCHES_BY_LANE = new WeakMap<Uint32Array, Map<number, Uint32Array>>();
 
-function matchesIn(session: Session, matches: Uint32Array, lane: Lane): Uint32Array {
+export function matchesIn(session: Session, matches: Uint32Array, lane: Lane): Uint32Array {
   const known = MATCHES_BY_LANE.get(matches) ?? new Map<number, Uint32Array>();
   MATCHES_BY_LANE.set(matches, known);
   const { laneOf } = session.layout;
@@ -38,40 +37,6 @@ function paintBackground(surface: Surface): void {
   for (const time of ticksOf(surface).times) {
     surface.fill(palette.line, Math.round(surface.x(time)), 0, 1, height, 0.5);
   }
-}
-
-function outline(surface: Surface, range: Range, top: number, height: number, least: number): void {
-  const left = surface.x(range.from);
-  const width = surface.x(range.until) - left;
-  const extra = Math.max(0, least - width);
-  surface.pen.strokeRect(left - extra / 2, top, width + extra, height);
-}
-
-function paintSelection(surface: Surface, session: Session, item: number): void {
-  const { pen, palette, trace } = surface;
-  const topOf = (track: Lane["track"] | undefined) => {
-    const row = session.visibleRows.value.find((each) => each.track === track);
-    return row && row.top - session.scroll.value;
-  };
-  surface.dip(palette.ink);
-  pen.lineWidth = 1.5;
-  pen.strokeStyle = palette.bad;
-  pen.setLineDash([4, 3]);
-  for (const holder of trace.explanations.get(item)?.holders ?? []) {
-    const track = session.trackOf(holder);
-    const top = topOf(track);
-    if (!track || top === undefined) continue;
-    const from = trace.fromEpoch(holder.time_ns);
-    outline(surface, { from, until: from + holder.duration_ns }, top + 1, track.height - 3, 4);
-  }
-  pen.setLineDash([]);
-
-  const lane = session.layout.lanes[session.layout.laneOf[item]];
-  const top = topOf(lane.track);
-  if (top === undefined) return;
-  const range = { from: trace.columns.start[item], until: trace.columns.end[item] };
-  pen.strokeStyle = palette.ink;
-  outline(surface, range, top + lane.top, lane.height - 1, lane.style === "points" ? 11 : 4);
 }
 
 export function paintRange(surface: Surface, range: Range): void {
@@ -101,37 +66,6 @@ export function paintTracks(surface: Surface, session: Session): void {
     }
   }
   if (session.range.value) paintRange(surface, session.range.value);
-  if (session.selected.value !== undefined)
-    paintSelection(surface, session, session.selected.value);
-}
-
-function nearestIn(session: Session, items: Uint32Array, time: number, reach: number) {
-  const { start, end } = session.trace.columns;
-  const after = seek(startsOf(session.trace, items), 0, time);
-  const behind = after > 0 ? time - end[items[after - 1]] : Infinity;
-  const ahead = after < items.length ? start[items[after]] - time : Infinity;
-  if (Math.min(behind, ahead) > reach) return undefined;
-  return items[behind <= ahead ? after - 1 : after];
-}
-
-/** `x` and `y` are from the corner of the tracks' canvas. */
-export function itemAt(session: Session, x: number, y: number): number | undefined {
-  const { from, until } = session.view.value;
-  const perPixel = (until - from) / session.size.value.width;
-  const [time, reach] = [from + x * perPixel, REACH * perPixel];
-  const depth = y + session.scroll.value;
-  const row = session.visibleRows.value.findLast(({ top }) => top <= depth);
-  const matches = session.matches.value;
-  for (const lane of row?.track.lanes.toReversed() ?? []) {
-    const inside = depth - (row?.top ?? 0) - lane.top;
-    if (inside < 0 || inside >= lane.height) continue;
-    if (lane.style === "counter") {
-      return lane.items[seek(startsOf(session.trace, lane.items), 0, time) - 1];
-    }
-    const item =
-      (matches && nearestIn(session, matchesIn(session, matches, lane), time, reach)) ??
-      nearestIn(session, lane.items, time, reach);
-    if (item !== undefined) return item;
-  }
-  return undefined;
+  paintDeaths(surface, session);
+  paintSelection(surface, session);
 }

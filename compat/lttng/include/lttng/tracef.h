@@ -24,7 +24,7 @@ static LOOKBACK_DETAIL_INLINE struct lookback_v1_site* lookback_lttng_tracef_sit
 #define lttng_ust_vtracef(format, arguments) \
   LOOKBACK_LTTNG_MESSAGE(lookback_lttng_vprint, lookback_lttng_tracef_site(), format, arguments)
 
-#if LOOKBACK_LTTNG_HAS_API_0
+#if LTTNG_UST_COMPAT_API(0)
 #define tracef(...) lttng_ust_tracef(__VA_ARGS__)
 #define vtracef(format, arguments) lttng_ust_vtracef(format, arguments)
 #endif

@@ -32,7 +32,7 @@ static LOOKBACK_DETAIL_INLINE struct lookback_v1_site* lookback_lttng_tracelog_s
   LOOKBACK_LTTNG_MESSAGE(lookback_lttng_vprint, lookback_lttng_tracelog_site(level), format, \
                          arguments)
 
-#if LOOKBACK_LTTNG_HAS_API_0
+#if LTTNG_UST_COMPAT_API(0)
 #define tracelog(...) lttng_ust_tracelog(__VA_ARGS__)
 #define vtracelog(level, format, arguments) lttng_ust_vtracelog(level, format, arguments)
 #endif

@@ -16,26 +16,36 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
 #include <unistd.h>
 
 #include <lttng/lookback/arguments.h>
 #include <lttng/lookback/levels.h>
 #include <lttng/lookback/linking.h>
+#include <lttng/lookback/lists.h>
+#include <lttng/ust-api-compat.h>
+#include <lttng/ust-compiler.h>
+#include <lttng/ust-config.h>
 
 /* NOLINTBEGIN(readability-identifier-naming) */
 
-#define LTTNG_UST_TP_ARGS(...) (__VA_ARGS__)
+#define LTTNG_UST_TRACEPOINT_NAME_LEN_MAX 256
+#define LTTNG_UST_STAP_PROBEV(...)
+
+#define LTTNG_UST_TP_ARGS(...) (LOOKBACK_LTTNG_FLAT(__VA_ARGS__))
 #define LTTNG_UST_TP_ENUM_VALUES(...) __VA_ARGS__
 
 /* Each reading of a provider's header gives its own meaning to the macros that end in _PASS. */
 #define LTTNG_UST_TP_FIELDS LOOKBACK_LTTNG_FIELDS_PASS
-#define LTTNG_UST_TRACEPOINT_EVENT(provider, name, arguments, ...)  \
-  LOOKBACK_LTTNG_CLASS_PASS(provider, name, arguments, __VA_ARGS__) \
-  LOOKBACK_LTTNG_EVENT_PASS(provider, name, provider, name, arguments)
+#define LTTNG_UST_TRACEPOINT_EVENT(provider, name, arguments, ...)                         \
+  LOOKBACK_LTTNG_CLASS_PASS(provider, name, (LOOKBACK_LTTNG_BARE(arguments)), __VA_ARGS__) \
+  LOOKBACK_LTTNG_EVENT_PASS(provider, name, provider, name, (LOOKBACK_LTTNG_BARE(arguments)))
 #define LTTNG_UST_TRACEPOINT_EVENT_CLASS(provider, name, arguments, ...) \
-  LOOKBACK_LTTNG_CLASS_PASS(provider, name, arguments, __VA_ARGS__)
+  LOOKBACK_LTTNG_CLASS_PASS(provider, name, (LOOKBACK_LTTNG_BARE(arguments)), __VA_ARGS__)
 #define LTTNG_UST_TRACEPOINT_EVENT_INSTANCE(class_provider, class_name, provider, name, arguments) \
-  LOOKBACK_LTTNG_EVENT_PASS(class_provider, class_name, provider, name, arguments)
+  LOOKBACK_LTTNG_EVENT_PASS(class_provider, class_name, provider, name,                            \
+                            (LOOKBACK_LTTNG_BARE(arguments)))
 #define LTTNG_UST_TRACEPOINT_ENUM(provider, name, ...) \
   LOOKBACK_LTTNG_ENUM_PASS(provider, name, __VA_ARGS__)
 #define LTTNG_UST_TRACEPOINT_LOGLEVEL(provider, name, level) \
@@ -53,14 +63,14 @@
 #define lttng_ust_tracepoint(provider, ...) LOOKBACK_LTTNG_IF_ON(provider, __VA_ARGS__, 1)
 #define lttng_ust_do_tracepoint(provider, ...) LOOKBACK_LTTNG_CALL(provider, __VA_ARGS__, 0)
 
-#if LOOKBACK_LTTNG_HAS_API_0
+#if LTTNG_UST_COMPAT_API(0)
 #define TP_ARGS LTTNG_UST_TP_ARGS
 #define TP_FIELDS LTTNG_UST_TP_FIELDS
 #define TP_ENUM_VALUES LTTNG_UST_TP_ENUM_VALUES
 #define TRACEPOINT_EVENT LTTNG_UST_TRACEPOINT_EVENT
 #define TRACEPOINT_EVENT_CLASS LTTNG_UST_TRACEPOINT_EVENT_CLASS
 #define TRACEPOINT_EVENT_INSTANCE(provider, class_name, name, arguments) \
-  LOOKBACK_LTTNG_EVENT_PASS(provider, class_name, provider, name, arguments)
+  LOOKBACK_LTTNG_EVENT_PASS(provider, class_name, provider, name, (LOOKBACK_LTTNG_BARE(arguments)))
 #define TRACEPOINT_ENUM LTTNG_UST_TRACEPOINT_ENUM
 #define TRACEPOINT_LOGLEVEL LTTNG_UST_TRACEPOINT_LOGLEVEL
 #define TRACEPOINT_MODEL_EMF_URI LTTNG_UST_TRACEPOINT_MODEL_EMF_URI
@@ -72,7 +82,7 @@
 /* NOLINTEND(readability-identifier-naming) */
 
 #define LOOKBACK_LTTNG_CALL(provider, name, ...) \
-  LOOKBACK_LTTNG_NAME(call, provider, name)(__VA_ARGS__)
+  LOOKBACK_LTTNG_NAME(call, provider, name)(LOOKBACK_LTTNG_TRIM(__VA_ARGS__))
 #define LOOKBACK_LTTNG_IF_ON(provider, name, ...)       \
   do {                                                  \
     if (lttng_ust_tracepoint_enabled(provider, name)) { \

@@ -77,6 +77,16 @@
 #define lttng_ust_field_sequence_text_nowrite(type, key, data, count_type, count) \
   LOOKBACK_LTTNG_SEQUENCE_TEXT(key, data, count_type, count, LOOKBACK_DETAIL_UNWRITTEN)
 
+/* As in LTTng's own CTF 1.8 traces, a blob is an array of bytes without its media type. */
+#define lttng_ust_field_fixed_length_blob(key, data, size, media_type) \
+  lttng_ust_field_array(uint8_t, key, data, size)
+#define lttng_ust_field_fixed_length_blob_nowrite(key, data, size, media_type) \
+  lttng_ust_field_array_nowrite(uint8_t, key, data, size)
+#define lttng_ust_field_variable_length_blob(key, data, size_type, size, media_type) \
+  lttng_ust_field_sequence(uint8_t, key, data, size_type, size)
+#define lttng_ust_field_variable_length_blob_nowrite(key, data, size_type, size, media_type) \
+  lttng_ust_field_sequence_nowrite(uint8_t, key, data, size_type, size)
+
 #define lttng_ust_field_unused(value)
 #define lttng_ust_field_unused_nowrite(value)
 
@@ -86,7 +96,7 @@
 #define lttng_ust_field_enum_value(label, value) lttng_ust_field_enum_range(label, value, value)
 #define lttng_ust_field_enum_auto(label) {label, 0}, {"", 0},
 
-#if LOOKBACK_LTTNG_HAS_API_0
+#if LTTNG_UST_COMPAT_API(0)
 #define ctf_integer lttng_ust_field_integer
 #define ctf_integer_hex lttng_ust_field_integer_hex
 #define ctf_integer_nowrite lttng_ust_field_integer_nowrite

@@ -3,12 +3,7 @@
 #define LOOKBACK_LTTNG_LEVELS_H
 
 #include <lookback/api.h>
-
-#if !defined(LTTNG_UST_COMPAT_API_VERSION) || LTTNG_UST_COMPAT_API_VERSION == 0
-#define LOOKBACK_LTTNG_HAS_API_0 1
-#else
-#define LOOKBACK_LTTNG_HAS_API_0 0
-#endif
+#include <lttng/ust-api-compat.h>
 
 /* From 0 up. */
 /* clang-format off */
@@ -19,12 +14,15 @@
 /* clang-format on */
 
 #define LOOKBACK_LTTNG_NEW_LEVEL(suffix) LTTNG_UST_TRACEPOINT_LOGLEVEL##suffix,
-enum { LOOKBACK_LTTNG_EACH_LEVEL(LOOKBACK_LTTNG_NEW_LEVEL) LOOKBACK_LTTNG_LEVEL_COUNT };
+#define LOOKBACK_LTTNG_OLD_LEVEL(suffix) , TRACE##suffix = LTTNG_UST_TRACEPOINT_LOGLEVEL##suffix
 
-#if LOOKBACK_LTTNG_HAS_API_0
-#define LOOKBACK_LTTNG_OLD_LEVEL(suffix) TRACE##suffix,
-enum { LOOKBACK_LTTNG_EACH_LEVEL(LOOKBACK_LTTNG_OLD_LEVEL) LOOKBACK_LTTNG_OLD_LEVEL_COUNT };
+/* Both spellings are in one enumeration, so that they can be compared without a warning. */
+enum {
+  LOOKBACK_LTTNG_EACH_LEVEL(LOOKBACK_LTTNG_NEW_LEVEL) LOOKBACK_LTTNG_LEVEL_COUNT
+#if LTTNG_UST_COMPAT_API(0)
+      LOOKBACK_LTTNG_EACH_LEVEL(LOOKBACK_LTTNG_OLD_LEVEL)
 #endif
+};
 
 /* None becomes `trace`, so every tracepoint is on by default. */
 #define LOOKBACK_LTTNG_LEVEL(level)                                            \

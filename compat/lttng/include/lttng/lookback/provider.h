@@ -4,9 +4,8 @@
 
 #include <lttng/lookback/notes.h>
 
-/* A list of these ends with a null event. */
 struct lookback_lttng_level {
-  struct lookback_lttng_v1_event* event;
+  struct lookback_lttng_v1_event* event; /* null if the provider has no event of that name */
   uint8_t level;
 };
 
@@ -14,10 +13,12 @@ struct lookback_lttng_level {
  * file. Each first call runs it too, since that may come before any constructor. After the first
  * run it stores nothing. */
 LOOKBACK_LTTNG_HELPER void lookback_lttng_complete(
-    const struct lookback_lttng_v1_provider* provider, const struct lookback_lttng_level* levels) {
+    const struct lookback_lttng_v1_provider* provider, const struct lookback_lttng_level* levels,
+    size_t count) {
   size_t at;
-  for (; levels->event; ++levels) {
-    if (levels->event->site.level != levels->level) levels->event->site.level = levels->level;
+  for (at = 0; at < count; ++at) {
+    struct lookback_lttng_v1_event* const event = levels[at].event;
+    if (event && event->site.level != levels[at].level) event->site.level = levels[at].level;
   }
   for (at = 0; at < provider->count; ++at) {
     struct lookback_lttng_v1_event* const event = provider->events[at];

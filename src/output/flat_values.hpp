@@ -1,0 +1,30 @@
+// A record's values as a flat list, for the formats that are tables.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <lookback/value.hpp>
+
+namespace lookback::output {
+
+// The name of each value that for_each_flat_value() gives: "rows", "peer.port" for a member, and
+// "context.tenant". A field's name starts with `field_prefix`. Names are distinct, also once
+// invalid bytes are replaced: a repeated one gets a suffix, as in "a.b_2".
+std::vector<std::string> flat_names(const EventType& type, const std::string& field_prefix);
+
+template <typename Take>
+void for_each_flat_value(const Values& values, Take& take) {
+  for (const Value value : values) {
+    value.shape() == Shape::structure ? for_each_flat_value(value.members(), take) : take(value);
+  }
+}
+
+// A log's arguments are left out, since its message has them.
+template <typename Take>
+void for_each_flat_value(const Record& record, Take take) {
+  if (record.type->kind != Kind::log) for_each_flat_value(fields_of(record), take);
+  for_each_flat_value(context_of(record), take);
+}
+
+}  // namespace lookback::output
