@@ -4,6 +4,7 @@ project(lookback VERSION 0.1.0 LANGUAGES C CXX
 
 option(LOOKBACK_BUILD_TOOLS "Build the lookback command and the reader" ${PROJECT_IS_TOP_LEVEL})
 option(LOOKBACK_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(LOOKBACK_BUILD_PYTHON "Build the Python package" ${PROJECT_IS_TOP_LEVEL})
 option(LOOKBACK_BUILD_BENCH "Build the programs that bench/run measures" OFF)
 option(LOOKBACK_INSTALL "Add the rules for 'cmake --install'" ${PROJECT_IS_TOP_LEVEL})
 option(LOOKBACK_WERROR "Treat warnings as errors" OFF)
@@ -42,10 +43,15 @@ if(LOOKBACK_HAS_GLIBC AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
   add_subdirectory(src/profile)
 endif()
 
+# An interpreter can't load a library that needs a sanitizer's runtime.
+if(LOOKBACK_BUILD_PYTHON AND NOT LOOKBACK_SANITIZE AND NOT CMAKE_CROSSCOMPILING AND LOOKBACK_HAS_GLIBC)
+  add_subdirectory(adapters/python)
+endif()
+
 if(LOOKBACK_BUILD_TOOLS)
   include(cmake/Dependencies.cmake)
   foreach(folder IN ITEMS filter base model stream ctf packed foreign symbols buffer sources
-      recorder reader state analysis output archive preload cli)
+      recorder reader state analysis output otlp sql top archive preload cli)
     add_subdirectory(src/${folder})
   endforeach()
   include(cmake/Reader.cmake)

@@ -51,8 +51,11 @@ lookback_stop_if_missing("the lookback command"
   "To build the recording library alone, pass -DLOOKBACK_BUILD_TOOLS=OFF.")
 
 lookback_optional(Babeltrace2 Babeltrace2::babeltrace2 libbabeltrace2-dev "other tools' CTF traces")
+lookback_optional(CURL CURL::libcurl libcurl4-openssl-dev "OTLP over HTTP")
 lookback_optional(LibArchive LibArchive::LibArchive libarchive-dev "archives and compressed files")
 lookback_optional(Libiberty Libiberty::iberty libiberty-dev "Rust's function names")
+lookback_optional(Ncurses Ncurses::ncursesw libncurses-dev "the full screen of top")
+lookback_optional(SQLite3 SQLite::SQLite3 libsqlite3-dev "lookback sql")
 lookback_optional(Traceevent Traceevent::traceevent libtraceevent-dev
   "the kernel's tracepoints and probes")
 lookback_optional(Zstd Zstd::zstd libzstd-dev

@@ -1,5 +1,7 @@
-# The manual, shell completion, and the packages that `cpack` makes.
+# The manual, the views of the Parquet tables, shell completion, and the packages that `cpack` makes.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples/fleet/
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/lookback)
 install(FILES lookback.bash
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME lookback)
 # Debian's zsh looks in the first of these under /usr, and in the second under /usr/local.

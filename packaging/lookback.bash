@@ -14,7 +14,7 @@ _lookback() {
     elif [[ $before == --mode ]]; then
       choices="block discard overwrite"
     elif [[ $before == --format ]]; then
-      choices="perfetto chrome pprof csv parquet"
+      choices="perfetto chrome pprof csv parquet otlp"
     elif [[ $before == --color || $before == --colour ]]; then
       choices="auto always never"
     elif [[ $before == --pid || $before == "${COMP_WORDS[1]}" && $help =~ Usage:[^$'\n']*(PID|SOURCE) ]]; then

@@ -35,7 +35,10 @@ BELOW: dict[str, set[str]] = {
     "analysis": {"state"},
     "output": {"analysis"},
     "archive": {"analysis", "buffer", "packed"},
-    "cli": {"archive", "output", "reader", "recorder"},
+    "otlp": {"output", "reader", "sources"},
+    "sql": {"output"},
+    "top": {"output", "reader"},
+    "cli": {"archive", "otlp", "recorder", "sql", "top"},
 }
 
 
@@ -46,6 +49,7 @@ def all_below(name: str) -> set[str]:
 ALLOWED: dict[str, set[str]] = {f"src/{name}": all_below(name) for name in BELOW} | {
     PUBLIC: set(),
     "compat/lttng": {"base"},
+    "adapters/python": set(),
 }
 
 
@@ -79,7 +83,7 @@ def faults_in(path: Path) -> Iterator[str]:
 def main() -> int:
     faults = [
         fault
-        for top in ("include", "src", "compat")
+        for top in ("include", "src", "compat", "adapters/python")
         for path in sorted((ROOT / top).rglob("*"))
         if path.suffix in SUFFIXES
         for fault in faults_in(path)

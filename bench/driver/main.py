@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+import adapters
 import always_on
 import attached
 import lttng
@@ -35,7 +36,7 @@ def every_row(trials: Trials, quick: bool) -> list[Row]:
     workspace = trials.workspace
     rows = all_rows(trials) + footprint_rows(workspace, quick)
     rows += profiler.rows(workspace, quick) + always_on.rows(trials, quick)
-    rows += attached.rows(workspace, quick)
+    rows += attached.rows(workspace, quick) + adapters.rows(trials, quick)
     return rows + packing.rows(workspace, trials.sizes.disk_events, quick)
 
 
@@ -78,7 +79,7 @@ def missing_peers(workspace: Workspace, wanted: bool) -> dict[str, str]:
         profiler.PERF: profiler.why_perf_is_missing(),
         "uftrace": why_uftrace_is_missing(),
         "XRay": None if workspace.has_program("XRay") else "install clang and libclang-rt-dev",
-    }
+    } | dict.fromkeys(adapters.VIZTRACER, adapters.why_viztracer_is_missing())
     return {peer: why or "--no-peers" for peer, why in reasons.items() if why or not wanted}
 
 

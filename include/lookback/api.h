@@ -39,7 +39,8 @@ enum lookback_kind {
   LOOKBACK_KIND_COUNTER = 1, /* one number field */
   LOOKBACK_KIND_LOG = 2,     /* the fields are the arguments of a format like "{} of {:x}" */
   LOOKBACK_KIND_BEGIN = 3,   /* a uint64_t id comes before the values of the fields */
-  LOOKBACK_KIND_END = 4      /* likewise */
+  LOOKBACK_KIND_END = 4,     /* likewise */
+  LOOKBACK_KIND_SPAN = 5     /* on one thread: see lookback_begin_span */
 };
 
 enum lookback_code {
@@ -160,6 +161,15 @@ LOOKBACK_API int lookback_emit_at(struct lookback_event* event, int64_t time_ns,
                                   const struct lookback_value* values,
                                   size_t count) LOOKBACK_NOEXCEPT;
 
+/* Begins a span of LOOKBACK_KIND_SPAN, as LOOKBACK_SPAN does. *span becomes its number, or 0 if it
+ * isn't recorded. EINVAL: the values don't match the definition, or that is of another kind. */
+LOOKBACK_API int lookback_begin_span(struct lookback_event* event,
+                                     const struct lookback_value* values, size_t count,
+                                     uint32_t* span) LOOKBACK_NOEXCEPT;
+
+/* Call it on the thread that began the span, with the same event. It does nothing for span 0. */
+LOOKBACK_API int lookback_end_span(struct lookback_event* event, uint32_t span) LOOKBACK_NOEXCEPT;
+
 /* Writing in place */
 
 /* The caller sets `size` for text, bytes and arrays. lookback_reserve sets `data`, which is not
@@ -227,6 +237,19 @@ LOOKBACK_API struct lookback_trace_header lookback_traceparent(void) LOOKBACK_NO
 /* Logs with a printf format known only at run time. The reader does the formatting. */
 LOOKBACK_API __attribute__((format(printf, 2, 0))) int lookback_vprintf(
     enum lookback_level level, const char* format, va_list arguments) LOOKBACK_NOEXCEPT;
+
+/* A message that another logger has formatted. All of it is copied. */
+struct lookback_message {
+  size_t struct_size;
+  struct lookback_value text;
+  struct lookback_value logger; /* its name; may be empty */
+  const char* file;             /* may be null */
+  uint32_t line;
+  uint32_t level; /* enum lookback_level */
+};
+
+/* Each file, line and level is a call site of its own, which can be switched like any other. */
+LOOKBACK_API int lookback_log(const struct lookback_message* message) LOOKBACK_NOEXCEPT;
 
 #ifdef LOOKBACK_DISABLE
 #include <lookback/detail/disabled.h>

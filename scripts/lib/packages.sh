@@ -5,6 +5,7 @@
 install_build_packages() {
   install_packages g++ cmake ninja-build libarchive-dev libbabeltrace2-dev \
     libcli11-dev libdw-dev libelf-dev libfmt-dev libxxhash-dev nlohmann-json3-dev \
+    libcurl4-openssl-dev libncurses-dev libsqlite3-dev python3-dev \
     libiberty-dev libprotozero-dev libtraceevent-dev libzstd-dev libzydis-dev zlib1g-dev "$@"
 }
 
@@ -14,12 +15,20 @@ install_test_packages() {
     lttng-tools liblttng-ust-dev python3-barectf uftrace
     strace python3 qemu-user git make pkg-config protobuf-compiler golang-github-google-pprof-dev
     dpkg-dev musl-tools file groff-base zsh libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0
-    libsqlite3-dev zip zstd redis-tools systemtap-sdt-dev)
+    zip zstd redis-tools systemtap-sdt-dev tmux libspdlog-dev libgoogle-glog-dev python3-venv)
   # Ubuntu 22.04 ships the sanitizer runtimes with Clang itself.
   grep -qsx VERSION_CODENAME=jammy /etc/os-release || packages+=(libclang-rt-dev)
   packages+=("$(perf_package)")
   [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu)
   install_build_packages "${packages[@]}" "$@"
+  install_rust_packages
+}
+
+# The crates that scripts/cargo has as its registry, and a toolchain if there is none.
+install_rust_packages() {
+  local packages=(librust-tracing-subscriber-dev librust-tracing-dev librust-tokio-dev)
+  cargo clippy --version &>/dev/null || packages+=(cargo rustfmt rust-clippy)
+  install_packages "${packages[@]}"
 }
 
 perf_package() {

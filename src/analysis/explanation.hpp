@@ -29,8 +29,7 @@ struct Explanation {
   std::vector<ClockOffset> clocks{};
 };
 
-// Opens one process that may be a peer, as the source of that number. Null if it can't be read.
-using OpenPeer = std::function<std::unique_ptr<stream::Trace>(std::uint32_t source)>;
+using stream::OpenPeer;
 
 struct Question {
   std::string name;

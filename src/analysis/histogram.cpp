@@ -7,7 +7,10 @@ Duration Histogram::total() const {
 }
 
 Duration Histogram::per_mille(std::uint32_t thousandths) const {
-  const auto rank = static_cast<std::uint64_t>((Total{count_} * thousandths + 999) / 1000);
+  return at_rank(static_cast<std::uint64_t>((Total{count_} * thousandths + 999) / 1000));
+}
+
+Duration Histogram::at_rank(std::uint64_t rank) const {
   if (rank >= count_) return max_;
   std::uint64_t seen = 0;
   for (const auto& [value, count] : counted_values()) {

@@ -45,6 +45,8 @@ class Histogram {
   [[nodiscard]] Duration total() const;
   // The smallest duration that this many thousandths of them don't exceed.
   [[nodiscard]] Duration per_mille(std::uint32_t thousandths) const;
+  // From 1 for the shortest.
+  [[nodiscard]] Duration at_rank(std::uint64_t rank) const;
 
   struct Bin {
     Duration from;

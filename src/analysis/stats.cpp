@@ -100,9 +100,16 @@ std::optional<double> Stats::per_second(const Figures& figures) const {
     covered = base::plus(covered, base::between(std::max(own.first, until), own.last));
     until = own.last;
   }
-  if (figures.is_evidence && extent) covered = base::between(extent->first, extent->last);
+  if ((figures.is_evidence || is_of_extent) && extent)
+    covered = base::between(extent->first, extent->last);
   if (covered == Duration{}) return std::nullopt;
   return static_cast<double>(figures.count) / std::chrono::duration<double>(covered).count();
+}
+
+std::uint64_t Stats::lost() const {
+  std::uint64_t all = 0;
+  for (const auto& [cause, count] : losses) all += count;
+  return all;
 }
 
 StatsCollector::StatsCollector(const StatsOptions& options)

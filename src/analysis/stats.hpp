@@ -65,9 +65,16 @@ struct Stats {
   // Over the time that the figures' own sources cover, so the gap between two runs doesn't count.
   // Nothing if they cover no time.
   [[nodiscard]] std::optional<double> per_second(const Figures& figures) const;
+  // Makes it the figures of this time, whenever in it the records came.
+  void cover(Source::Extent time) {
+    extent = time;
+    is_of_extent = true;
+  }
+  [[nodiscard]] std::uint64_t lost() const;
 
   std::uint64_t records = 0;  // a whole span is two, and a loss none
   std::optional<Source::Extent> extent;
+  bool is_of_extent = false;
   std::vector<std::pair<std::uint32_t, Source::Extent>> sources;  // by number; the earliest first
   std::map<std::string, std::uint64_t> losses;                    // by cause
   // Spans are under Kind::end.

@@ -16,7 +16,7 @@ struct Summary {
   stream::Remarks remarks;
 };
 
-// A span is unusual if it took three times as long as a typical one, and `least_excess` longer.
+// `least_excess` is for UnusualSpans.
 // The selection picks among the spans and errors. The threads are shown as they were at its end.
 Summary summarise(const stream::Trace& trace, const stream::Selection& selection,
                   Duration least_excess);

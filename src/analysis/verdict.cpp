@@ -283,13 +283,19 @@ std::string_view state_name(State state) {
   return kNames.at(static_cast<std::size_t>(state));
 }
 
-std::string awaited_text(const Awaited& object) {
-  if (!model::is_at_address(object.kind))
-    return object.name.empty() ? object.call : fmt::format("{}({})", object.call, object.name);
+std::string wait_title(const Awaited& object) {
+  if (!model::is_at_address(object.kind)) return object.call;
   const bool is_shared =
       object.kind == model::WaitKind::read || object.kind == model::WaitKind::write;
-  return fmt::format("{}{} {}", model::name_of_wait(object.kind), is_shared ? " lock" : "",
-                     object.name.empty() ? fmt::format("{:#x}", object.address) : object.name);
+  return fmt::format("{}{}{}{}", model::name_of_wait(object.kind), is_shared ? " lock" : "",
+                     object.name.empty() ? "" : " ", object.name);
+}
+
+std::string awaited_text(const Awaited& object) {
+  const std::string title = wait_title(object);
+  if (model::is_at_address(object.kind))
+    return object.name.empty() ? fmt::format("{} {:#x}", title, object.address) : title;
+  return object.name.empty() ? title : fmt::format("{}({})", title, object.name);
 }
 
 std::string wait_clause(const Awaited& object) {

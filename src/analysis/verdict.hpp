@@ -16,6 +16,8 @@ std::string_view via_name(Via via);
 std::string awaited_text(const Awaited& object);
 // The same after "waited": "for mutex cache_lock", "in nanosleep".
 std::string wait_clause(const Awaited& object);
+// Without what differs from one run or request to the next: "mutex cache_lock", "mutex", "fsync".
+std::string wait_title(const Awaited& object);
 // "worker-1 (41/43)", and with several sources "worker-1 (41/43 in host-a)".
 std::string thread_text(const Origin& origin, const SourceLabel* source);
 std::string thread_text(const ThreadName& thread);

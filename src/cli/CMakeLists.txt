@@ -2,8 +2,9 @@
 lookback_add_part(verbs
   SOURCES archive.cpp clean.cpp clear.cpp console.cpp doctor.cpp explain.cpp export.cpp input.cpp
     list.cpp mark.cpp options.cpp print.cpp profile.cpp ps.cpp record.cpp report.cpp resize.cpp
-    run.cpp snapshot.cpp stats.cpp summary.cpp switch.cpp tail.cpp verbs.cpp watch.cpp
-  LINKS lookback_archive lookback_output lookback_reader_part lookback_recorder)
+    run.cpp snapshot.cpp sql.cpp stats.cpp summary.cpp switch.cpp tail.cpp top.cpp verbs.cpp
+    watch.cpp
+  LINKS lookback_archive lookback_otlp lookback_recorder lookback_sql lookback_top)
 target_link_libraries(lookback_verbs PRIVATE CLI11::CLI11)
 # The work is done in the libraries, and optimising this further takes long.
 target_compile_options(lookback_verbs PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -11,6 +11,7 @@ inline constexpr int kDone = 0;
 inline constexpr int kFailed = 1;
 inline constexpr int kWrongUsage = 2;
 inline constexpr int kDamaged = 3;
+inline constexpr int kConditionHolds = 4;
 
 using base::Option;
 using base::Parser;
@@ -44,9 +45,11 @@ std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> resize_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> snapshot_command();
+std::unique_ptr<Command> sql_command();
 std::unique_ptr<Command> stats_command();
 std::unique_ptr<Command> summary_command();
 std::unique_ptr<Command> tail_command();
+std::unique_ptr<Command> top_command();
 std::unique_ptr<Command> watch_command();
 
 }  // namespace lookback::cli

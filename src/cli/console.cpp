@@ -1,5 +1,6 @@
 #include "cli/console.hpp"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include "cli/command.hpp"
@@ -11,6 +12,11 @@ void write_out(std::string_view text) {
   output::Output output(STDOUT_FILENO);
   output.buffer().append(text);
   output.flush();
+}
+
+bool output_is_closed() {
+  pollfd output{STDOUT_FILENO, 0, 0};
+  return poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) != 0;
 }
 
 int report_damage(const std::vector<std::string>& damage) {

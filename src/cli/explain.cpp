@@ -1,4 +1,3 @@
-
 #include "cli/console.hpp"
 #include "cli/input.hpp"
 #include "output/explain_output.hpp"
@@ -22,8 +21,10 @@ class ExplainCommand final : public Command {
 
   int run() override {
     if (follow_ && follow_->empty()) throw UsageError("--follow has an empty value");
-    const analysis::Question question{name_, open_, follow_.value_or(""),
-                                      [this] { return find_peers(); }, reads_all_};
+    const analysis::Question question{
+        name_, open_, follow_.value_or(""),
+        [this] { return reader::possible_peers(input_.names(), input_.selection().pairs); },
+        reads_all_};
     const analysis::Answer answer =
         analysis::explain(input_.trace(), input_.selection(), question, input_.as_arguments());
     if (const auto& explanation = answer.explanation) {
@@ -37,21 +38,6 @@ class ExplainCommand final : public Command {
   }
 
  private:
-  [[nodiscard]] std::vector<analysis::OpenPeer> find_peers() const {
-    std::vector<analysis::OpenPeer> peers;
-    for (const std::string& path : reader::possible_peers(input_.names())) {
-      peers.emplace_back([path, pairs = input_.selection().pairs](
-                             std::uint32_t source) -> std::unique_ptr<stream::Trace> {
-        try {
-          return std::make_unique<reader::OpenedTrace>(path, source, pairs);
-        } catch (const Error&) {
-          return nullptr;  // its process has ended meanwhile
-        }
-      });
-    }
-    return peers;
-  }
-
   Input input_;
   std::string name_;
   Option follow_;

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "analysis/clocks.hpp"
 #include "base/descriptor.hpp"
 #include "base/escape.hpp"
 #include "buffer/finder.hpp"
@@ -39,6 +40,12 @@ const reader::OpenedTrace& Input::trace(Progress progress) {
   reader::OpenedTrace& trace = trace_.emplace(names(), selection().pairs);
   if (progress == Progress::shown) trace.show_progress();
   return trace;
+}
+
+const stream::Trace& Input::trace_on_one_clock() {
+  const auto clocks = analysis::find_clock_offsets(trace());
+  for (const analysis::ClockOffset& clock : clocks) say(clock_text(clock));
+  return shifted_.emplace(trace(), offsets_by_source(clocks));
 }
 
 int Input::conclude(const stream::Remarks& remarks) {

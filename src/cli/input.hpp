@@ -9,6 +9,7 @@
 #include "cli/options.hpp"
 #include "reader/trace.hpp"
 #include "stream/selection.hpp"
+#include "stream/shifted_trace.hpp"
 
 namespace lookback::cli {
 
@@ -31,6 +32,8 @@ class Input {
   enum class Progress : std::uint8_t { shown, hidden };
   // Opens the sources, after checking the selection.
   const reader::OpenedTrace& trace(Progress progress = Progress::shown);
+  // The same, with the clocks of several sources corrected. It says by how much.
+  const stream::Trace& trace_on_one_clock();
 
   // Says what is worth knowing after a reading, and gives the exit status.
   int conclude(const stream::Remarks& remarks);
@@ -44,6 +47,7 @@ class Input {
   std::vector<std::string> more_;
   SelectionOptions selection_;
   std::optional<reader::OpenedTrace> trace_;
+  std::optional<stream::ShiftedTrace> shifted_;
 };
 
 }  // namespace lookback::cli

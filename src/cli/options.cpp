@@ -36,14 +36,16 @@ std::string process_names_value(const std::vector<std::string>& lists) {
   return names;
 }
 
-void SelectionOptions::declare(Parser& parser) {
+void SelectionOptions::declare(Parser& parser, Times times) {
   parser.repeated_option("--events", "GLOBS", events, "Only these, by name or file:line");
   parser.option("--filter", "EXPR", filter, "Only records for which this holds");
   parser.option("--channel", "NAME", channel, "Only this channel");
-  parser.option("--since", "T", since,
-                "From a date and time, 2s after the first record, or -2s before the last");
-  parser.option("--until", "T", until, "Up to such a time");
-  parser.option("--last", "N", last, "Only the last N records");
+  if (times == Times::included) {
+    parser.option("--since", "T", since,
+                  "From a date and time, 2s after the first record, or -2s before the last");
+    parser.option("--until", "T", until, "Up to such a time");
+    parser.option("--last", "N", last, "Only the last N records");
+  }
   parser.repeated_option("--pair", "[NAME=]BEGIN,END[,KEY]", pairs,
                          "Read two events as a span: on one thread, or with the same field KEY");
 }

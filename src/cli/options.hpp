@@ -31,7 +31,9 @@ std::uint64_t buffer_size_value(std::string_view option, std::string_view text);
 std::string process_names_value(const std::vector<std::string>& lists);
 
 struct SelectionOptions {
-  void declare(Parser& parser);
+  enum class Times : std::uint8_t { included, left_out };
+
+  void declare(Parser& parser, Times times = Times::included);
   [[nodiscard]] Selection selection() const;
 
   std::vector<std::string> events;

@@ -20,15 +20,34 @@ struct Verb {
   const char* summary;
   const char* example;
   std::unique_ptr<Command> (*make)();
+  const char* heading = nullptr;  // of the group that it begins
 };
 
 constexpr Verb kVerbs[] = {
     {"run", "Start a program so that it records why it is slow", "run -- ./server --port 80",
-     run_command},
+     run_command, "Find out why it was slow, hung or crashed"},
     {"summary", "Say how a process ended, what its threads wait for, and what was slow",
      "summary 4121", summary_command},
+    {"explain", "Say where the slowest span of a name spent its time", "explain trace job",
+     explain_command},
+    {"profile", "Show the hot functions and stacks", "profile trace --span job --top 10",
+     profile_command},
+    {"report", "Write a page with a timeline, for a browser", "report trace -o report.html",
+     report_command},
+    {"ps", "List the running and dead processes that have a buffer", "ps", ps_command,
+     "See what it did or is doing"},
+    {"top", "Show rates, percentiles, waits and hot functions as they change", "top 4121",
+     top_command},
+    {"print", "Show a source's records in time order", "print 4121 --events 'db.*' --last 20",
+     print_command},
+    {"tail", "Show a process's history, then follow it",
+     "tail 4121 --from now --filter 'level >= warn'", tail_command},
+    {"stats", "Show how long spans took, over time or against an earlier run",
+     "stats trace --by customer", stats_command},
+    {"sql", "Query spans, events, samples and waits",
+     "sql trace 'SELECT customer, percentile(duration_ns, 99) FROM spans GROUP BY 1'", sql_command},
     {"record", "Stream a command, or running processes, to a trace",
-     "record -o trace -- ./server --port 80", record_command},
+     "record -o trace -- ./server --port 80", record_command, "Save it, or pass it on"},
     {"snapshot", "Save a source as a trace", "snapshot 4121 -o trace --since=-10s",
      snapshot_command},
     {"watch", "Save the time around each record that matches",
@@ -36,28 +55,17 @@ constexpr Verb kVerbs[] = {
      watch_command},
     {"archive", "Keep days of history on disk, of present and future processes",
      "archive -o ~/history --max-size 10G --max-age 7d", archive_command},
-    {"print", "Show a source's records in time order", "print 4121 --events 'db.*' --last 20",
-     print_command},
-    {"tail", "Show a process's history, then follow it",
-     "tail 4121 --from now --filter 'level >= warn'", tail_command},
-    {"profile", "Show the hot functions and stacks", "profile trace --span job --top 10",
-     profile_command},
-    {"stats", "Count records, and show how long spans took", "stats trace --by customer",
-     stats_command},
-    {"explain", "Say where the slowest span of a name spent its time", "explain trace job",
-     explain_command},
-    {"export", "Convert a source for Perfetto, Chrome, pprof, a spreadsheet or SQL",
+    {"export", "Convert a source for Perfetto, OpenTelemetry, pprof, CSV or Parquet",
      "export trace --format perfetto -o trace.pftrace", export_command},
-    {"report", "Write a page with a timeline, for a browser", "report trace -o report.html",
-     report_command},
-    {"ps", "List the running and dead processes that have a buffer", "ps", ps_command},
-    {"list", "Show a process's channels and call sites", "list 4121", list_command},
+    {"list", "Show a process's channels and call sites", "list 4121", list_command,
+     "Change what a running program records"},
     {"enable", "Switch call sites on", "enable 4121 'db.*' --filter 'rows > 100'", enable_command},
     {"disable", "Switch call sites off", "disable 4121 server.cpp:42", disable_command},
+    {"mark", "Put a note on a process's timeline", "mark 4121 'load test starts'", mark_command},
     {"resize", "Change the size of a channel", "resize 4121 64M", resize_command},
     {"clear", "Forget a process's history", "clear 4121", clear_command},
-    {"mark", "Put a note on a process's timeline", "mark 4121 'load test starts'", mark_command},
-    {"clean", "Remove the buffers of dead processes", "clean", clean_command},
+    {"clean", "Remove the buffers of dead processes", "clean", clean_command,
+     "Look after the machine"},
     {"doctor", "Show what this machine allows, and how to get the rest", "doctor", doctor_command},
 };
 
@@ -219,7 +227,9 @@ class VerbParser final : public Parser {
 
   // Whether a word that is no known option was meant as one, among `count` such words.
   [[nodiscard]] bool is_meant_as_option(const std::string& word, std::size_t count) const {
-    if (!word.starts_with('-')) return false;
+    // A query may start with a comment.
+    if (!word.starts_with('-') || (word.starts_with("--") && word.find('\n') != std::string::npos))
+      return false;
     if (word.starts_with("--") || app_.get_prefix_command()) return true;
     if (takes_text_ && (rest_ != nullptr || count <= arguments_.size())) return false;
     std::error_code error;
@@ -276,8 +286,11 @@ class VerbParser final : public Parser {
 
 std::string overview() {
   std::string text =
-      "Shows what a running or crashed program did.\n\nUsage: lookback COMMAND ...\n\n";
-  for (const Verb& verb : kVerbs) text += fmt::format("  {:<10}{}\n", verb.name, verb.summary);
+      "Shows what a running or crashed program did, and why.\n\nUsage: lookback COMMAND ...\n";
+  for (const Verb& verb : kVerbs) {
+    if (verb.heading != nullptr) text += fmt::format("\n{}:\n", verb.heading);
+    text += fmt::format("  {:<10}{}\n", verb.name, verb.summary);
+  }
   return text +
          "\nA source is a trace folder or its archive, a pid, a buffer file or a core file.\n"
          "'lookback COMMAND --help' says more, and 'lookback --version' gives the version.\n";

@@ -38,6 +38,7 @@ inline constexpr std::string_view kOutlierName = "lookback.outlier";
 inline constexpr std::string_view kSendName = "lookback.send";
 inline constexpr std::string_view kTraceName = "lookback.trace";
 inline constexpr std::string_view kTraceparentName = "lookback.traceparent";
+inline constexpr std::string_view kTraceIdKey = "trace_id";  // the context of a LOOKBACK_TRACE
 inline constexpr std::string_view kMinuteName = "lookback.minute";
 inline constexpr std::string_view kThinnedCause = "thinned";
 inline constexpr std::string_view kSystemCallPrefix = "syscall.";

@@ -25,20 +25,6 @@ bool looks_like_formula(std::string_view text) {
           std::string_view("=+-@").find(text[first]) != std::string_view::npos);
 }
 
-void append_text_cell(base::ByteBuffer& out, std::string_view text) {
-  const bool needs_quotes = text.find_first_of("\",;\t\n") != std::string_view::npos;
-  if (needs_quotes) out.put('"');
-  if (looks_like_formula(text)) out.put('\'');
-  for (std::size_t at = 0; (at = text.find_first_of("\"\t\n")) != std::string_view::npos;) {
-    base::append_for_terminal(out, text.substr(0, at));
-    if (text[at] == '"') out.put('"');
-    out.put(text[at]);
-    text.remove_prefix(at + 1);
-  }
-  base::append_for_terminal(out, text);
-  if (needs_quotes) out.put('"');
-}
-
 bool is_plain_number(const Value& value) {
   switch (value.shape()) {
     case Shape::boolean:
@@ -57,10 +43,8 @@ bool is_plain_number(const Value& value) {
 void append_value_cell(base::ByteBuffer& out, const Value& value) {
   base::JsonWriter json(out);
   if (is_plain_number(value)) return write_value(json, value);
-  if (value.shape() == Shape::text) return append_text_cell(out, value.as_text());
-  std::string text;
-  model::append_value(text, value);
-  append_text_cell(out, text);
+  if (value.shape() == Shape::text) return append_csv_text(out, value.as_text());
+  append_csv_text(out, plain_text(value));
 }
 
 std::string folded(const Stack* stack) {
@@ -73,6 +57,20 @@ std::string folded(const Stack* stack) {
 
 }  // namespace
 
+void append_csv_text(base::ByteBuffer& out, std::string_view text) {
+  const bool needs_quotes = text.find_first_of("\",;\t\n") != std::string_view::npos;
+  if (needs_quotes) out.put('"');
+  if (looks_like_formula(text)) out.put('\'');
+  for (std::size_t at = 0; (at = text.find_first_of("\"\t\n")) != std::string_view::npos;) {
+    base::append_for_terminal(out, text.substr(0, at));
+    if (text[at] == '"') out.put('"');
+    out.put(text[at]);
+    text.remove_prefix(at + 1);
+  }
+  base::append_for_terminal(out, text);
+  if (needs_quotes) out.put('"');
+}
+
 CsvWriter::CsvWriter(int fd, const std::vector<const EventType*>& types) : output_(fd) {
   base::ByteBuffer& out = output_.buffer();
   out.append("time,time_ns,source,pid,tid,process,thread,channel,kind,name,level,id,duration_ns,");
@@ -81,7 +79,7 @@ CsvWriter::CsvWriter(int fd, const std::vector<const EventType*>& types) : outpu
     for (const std::string& name : flat_names(*type, "fields.")) {
       if (columns_.size() < kMaxValueColumns && columns_.emplace(name, columns_.size()).second) {
         out.put(',');
-        append_text_cell(out, name);
+        append_csv_text(out, name);
       }
     }
   }
@@ -112,24 +110,24 @@ void CsvWriter::append_fixed_cells(const Record& record) {
   base::append_fraction(out, time.nanoseconds);
   out.put('Z');
   base::append_number(cell(), base::nanoseconds_of(record.time));
-  append_text_cell(cell(), record.source != nullptr ? std::string_view(record.source->name) : "");
+  append_csv_text(cell(), record.source != nullptr ? std::string_view(record.source->name) : "");
   const Origin& origin = *record.origin;
   cell().append(origins_.get(origin, [&origin](base::ByteBuffer& text) {
     text.append(fmt::format("{},{}", origin.pid, origin.tid));
     for (const std::string* name : {&origin.process, &origin.thread, &origin.channel}) {
       text.put(',');
-      append_text_cell(text, *name);
+      append_csv_text(text, *name);
     }
   }));
   cell().append(name_of(type.kind));
-  append_text_cell(cell(), type.name);
+  append_csv_text(cell(), type.name);
   cell().append(name_of(type.level));
   cell();
   if (type.pairing == Pairing::id) base::append_number(out, record.span);
   cell();
   if (record.duration) base::append_number(out, record.duration->count());
-  append_text_cell(cell(), type.kind == Kind::log ? message_of(record) : "");
-  append_text_cell(cell(), folded(record.stack));
+  append_csv_text(cell(), type.kind == Kind::log ? message_of(record) : "");
+  append_csv_text(cell(), folded(record.stack));
   cell().append(record.truncated ? "true" : "");
 }
 
@@ -156,7 +154,7 @@ void CsvWriter::append_value_cells(const Record& record) {
   });
   if (other.size() != 0) {
     json.close();
-    append_text_cell(cells_.back(), other.text());
+    append_csv_text(cells_.back(), other.text());
   }
   for (base::ByteBuffer& cell : cells_) {
     output_.buffer().put(',');

@@ -12,6 +12,9 @@
 
 namespace lookback::output {
 
+// Quoted as need be, and safe in a terminal and a spreadsheet.
+void append_csv_text(base::ByteBuffer& out, std::string_view text);
+
 class CsvWriter final : public Sink {
  public:
   // Writes the headings, with a column for each field of `types`.

@@ -35,14 +35,14 @@ void refuse_to_change_sources(const std::string& path, const std::vector<std::st
   }
 }
 
-ExportFile::ExportFile(const std::string& name) : path_(name) {
+ExportFile::ExportFile(const std::string& name, Grows grows) : path_(name) {
   if (name == "-") return;
   std::error_code ignored;
   const std::filesystem::file_status status = std::filesystem::symlink_status(path_, ignored);
   int fd = -1;
-  if (exists(status) && !is_regular_file(status)) {
-    fd =
-        open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, S_IRUSR | S_IWUSR);
+  if (grows == Grows::yes || (exists(status) && !is_regular_file(status))) {
+    const int start = grows == Grows::yes ? O_APPEND : O_TRUNC;
+    fd = open(path_.c_str(), O_WRONLY | O_CREAT | start | O_CLOEXEC | O_NOCTTY, S_IRUSR | S_IWUSR);
   } else if (fd = open_unnamed_file(path_.parent_path()); fd >= 0) {
     is_unnamed_ = true;
   } else {

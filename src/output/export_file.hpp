@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -15,7 +16,10 @@ void refuse_to_change_sources(const std::string& path, const std::vector<std::st
 // in place, and "-" is standard output.
 class ExportFile {
  public:
-  explicit ExportFile(const std::string& name);
+  // One that grows is read while it is written, so it is appended to in place.
+  enum class Grows : std::uint8_t { no, yes };
+
+  explicit ExportFile(const std::string& name, Grows grows = Grows::no);
   ExportFile(const ExportFile&) = delete;
   ExportFile& operator=(const ExportFile&) = delete;
   ~ExportFile();

@@ -34,12 +34,12 @@ Exported export_tracks(const ExportRequest& request) {
   const Time start = request.trace.extent().value_or(Source::Extent{}).first;
   ExportFile file(request.path);
   const std::unique_ptr<TrackWriter> writer = make_writer(file.fd(), start);
-  Exported exported =
-      copy_intervals(request,
-                     {.scheduling = true,
-                      .kinship = true,
-                      .tap_begin = [&](const Record& begin) { writer->foresee(begin); }},
-                     [&](const state::Interval& interval) { writer->write(interval); });
+  Exported exported = copy_intervals(
+      request,
+      {.scheduling = true,
+       .kinship = true,
+       .tap_begin = [&](const Record& begin, const state::Kin*) { writer->foresee(begin); }},
+      [&](const state::Interval& interval) { writer->write(interval); });
   writer->finish();
   file.finish();
   return exported;

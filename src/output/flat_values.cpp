@@ -1,8 +1,12 @@
 #include "output/flat_values.hpp"
 
+#include <fmt/format.h>
+
+#include <charconv>
 #include <set>
 
 #include "base/escape.hpp"
+#include "model/render.hpp"
 
 namespace lookback::output {
 namespace {
@@ -19,6 +23,20 @@ void add_flat_names(std::vector<std::string>& names, const std::vector<Field>& f
 }
 
 }  // namespace
+
+double real_of(const Value& value) {
+  double real = value.as_real();
+  if (value.shape() != Shape::real || value.field().size != sizeof(float)) return real;
+  const std::string digits = fmt::format("{}", static_cast<float>(real));
+  std::from_chars(digits.data(), digits.data() + digits.size(), real);
+  return real;
+}
+
+std::string plain_text(const Value& value) {
+  std::string text;
+  model::append_value(text, value);
+  return text;
+}
 
 std::vector<std::string> flat_names(const EventType& type, const std::string& field_prefix) {
   std::vector<std::string> names;

@@ -13,6 +13,19 @@ namespace lookback::output {
 // invalid bytes are replaced: a repeated one gets a suffix, as in "a.b_2".
 std::vector<std::string> flat_names(const EventType& type, const std::string& field_prefix);
 
+// Whether a value is a number for a format that has only signed integers.
+inline bool fits_int64(const Value& value) {
+  const Shape shape = value.shape();
+  if (value.label()) return false;
+  return shape == Shape::boolean || shape == Shape::signed_int || shape == Shape::duration ||
+         (shape == Shape::unsigned_int && value.as_signed() >= 0);
+}
+
+// Of any number. The float 0.1 becomes the double 0.1, as its digits would.
+double real_of(const Value& value);
+// As "{}" shows it in a log.
+std::string plain_text(const Value& value);
+
 template <typename Take>
 void for_each_flat_value(const Values& values, Take& take) {
   for (const Value value : values) {

@@ -16,7 +16,7 @@
 #include "model/keys.hpp"
 #include "output/duckdb.hpp"
 #include "output/output.hpp"
-#include "output/parquet_rows.hpp"
+#include "output/rows.hpp"
 
 namespace lookback::output {
 namespace {
@@ -71,6 +71,32 @@ std::string partition_value(std::string_view text) {
   return value;
 }
 
+// As DuckDB's read_json() takes them.
+std::string table_columns(Table table) {
+  std::string text;
+  for (const ColumnInfo& column : columns_of(table))
+    text += fmt::format("{}{}: '{}'", text.empty() ? "{" : ", ", column.name, column.type);
+  return text + '}';
+}
+
+// The members of a JSON object, for DuckDB to convert. It reads "nan" and "inf" as those doubles.
+class JsonRow final : public TableRow {
+ public:
+  explicit JsonRow(base::JsonWriter& json) : json_(json) {}
+
+  [[nodiscard]] bool wants(Column /*column*/) const override { return true; }
+  void set_integer(Column column, std::int64_t value) override { key(column).value(value); }
+  void set_real(Column column, double value) override { key(column).value(value); }
+  void set_text(Column column, std::string_view value) override { key(column).value(value); }
+  void set_boolean(Column column, bool value) override { key(column).value(value); }
+  void set_json(Column column, std::string_view value) override { key(column).raw(value); }
+
+ private:
+  base::JsonWriter& key(Column column) { return json_.key(column_name(column)); }
+
+  base::JsonWriter& json_;
+};
+
 class ParquetTables final : public TableWriter {
  public:
   ParquetTables(fs::path folder, ParquetOptions options)
@@ -85,11 +111,18 @@ class ParquetTables final : public TableWriter {
   }
 
   void write(const Record& record, const state::Kin* kin) override {
-    const ParquetSource& source =
-        options_.sources.at(record.source != nullptr ? record.source->number : 0);
-    Part& part = part_for(table_of(record), source.host, model::start_of(record));
+    for (const Table table : tables_of(record)) write_row(table, record, kin);
+  }
+
+  void write_row(Table table, const Record& record, const state::Kin* kin) {
+    const TableSource& source = options_.sources.at(model::number_of(record.source));
+    Part& part = part_for(table, source.host, model::start_of(record));
     const std::size_t before = part.rows.size();
-    rows_.append(part.rows, record, kin, source.name);
+    base::JsonWriter json(part.rows);
+    JsonRow row(json.open());
+    rows_.fill(row, table, record, kin, source.name);
+    json.close();
+    part.rows.put('\n');
     const std::size_t size = part.rows.size() - before;
     part.bytes += size;
     part.longest_row = std::max(part.longest_row, size);
@@ -171,7 +204,7 @@ class ParquetTables final : public TableWriter {
   fs::path folder_;
   fs::path waiting_;
   ParquetOptions options_;
-  RowWriter rows_;
+  RowFiller rows_;
   Parts parts_;
   std::set<Table> begun_;
   std::optional<Time> first_;

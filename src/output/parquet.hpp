@@ -9,18 +9,13 @@
 
 #include <lookback/record.hpp>
 
-#include "state/observer.hpp"
+#include "output/rows.hpp"
 
 namespace lookback::output {
 
-struct ParquetSource {
-  std::string name;
-  std::string host;
-};
-
 struct ParquetOptions {
-  std::vector<ParquetSource> sources;  // by SourceLabel::number
-  bool force = false;                  // replace the tables that are in the folder
+  std::vector<TableSource> sources;  // by SourceLabel::number
+  bool force = false;                // replace the tables that are in the folder
   // Rows wait on disk until there is this much of them. The largest partition's then make a file.
   std::uint64_t waiting_bytes = std::uint64_t{512} << 20;
 };

@@ -1,12 +1,10 @@
 #include "output/pprof.hpp"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include <array>
 #include <memory>
 
 #include "base/durations.hpp"
+#include "output/gzip.hpp"
 #include "output/output.hpp"
 #include "output/protobuf.hpp"
 
@@ -28,32 +26,6 @@ constexpr std::uint32_t kFunctionId = 1, kLineNumber = 2;             // in Line
 // In Mapping: it has functions, files, lines and inlined frames, so pprof looks for no binary.
 constexpr std::array<std::uint32_t, 4> kIsSymbolised{7, 8, 9, 10};
 }  // namespace pprof
-
-void write_gzip(int fd, std::string_view bytes) {
-  constexpr int kGzipWindow = 16 + MAX_WBITS;
-  constexpr int kMemoryLevel = 8;
-  constexpr std::size_t kStep = std::size_t{64} << 10;
-  z_stream stream{};
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, kMemoryLevel,
-                   Z_DEFAULT_STRATEGY) != Z_OK) {
-    throw std::bad_alloc();
-  }
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> ender(&stream, deflateEnd);
-  Output output(fd);
-  for (int status = Z_OK; status != Z_STREAM_END;) {
-    if (stream.avail_in == 0) {
-      stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
-      stream.avail_in = static_cast<uInt>(std::min(bytes.size(), kStep));
-      bytes.remove_prefix(stream.avail_in);
-    }
-    stream.next_out = reinterpret_cast<Bytef*>(output.buffer().room(kStep));
-    stream.avail_out = kStep;
-    status = deflate(&stream, bytes.empty() ? Z_FINISH : Z_NO_FLUSH);
-    if (status == Z_STREAM_ERROR) throw Error("zlib could not compress the profile");
-    output.buffer().commit(reinterpret_cast<std::byte*>(stream.next_out));
-    output.flush();
-  }
-}
 
 }  // namespace
 
@@ -103,7 +75,11 @@ void PprofWriter::add(const Stack& stack, std::uint64_t count, std::uint64_t wei
   }
 }
 
-void PprofWriter::finish(int fd) { write_gzip(fd, profile_ += libraries_); }
+void PprofWriter::finish(int fd) {
+  Output output(fd);
+  output.buffer().append(gzipped(profile_ += libraries_));
+  output.flush();
+}
 
 // Unlike all else, texts are numbered from 0.
 std::uint64_t PprofWriter::text(std::string_view text) {

@@ -78,24 +78,19 @@ void write_names(base::JsonWriter& json, Kind listed, const analysis::Stats& sta
 
 }  // namespace
 
-std::string stats_json(const analysis::Stats& stats, const analysis::StatsOptions& options) {
-  return base::json_object([&](base::JsonWriter& json) {
-    json.add("records", stats.records);
-    if (stats.extent) {
-      const auto [first, last] = *stats.extent;
-      json.add("first_ns", first)
-          .add("last_ns", last)
-          .add("duration_ns", base::between(first, last));
-    }
-    std::uint64_t lost = 0;
-    for (const auto& [cause, count] : stats.losses) lost += count;
-    json.add("lost", lost).key("lost_by_cause").open();
-    for (const auto& [cause, count] : stats.losses) json.add(cause, count);
-    json.close().add_unless_empty("by", options.by);
-    write_names(json.key("spans"), Kind::end, stats, !options.by.empty());
-    write_names(json.key("counters"), Kind::counter, stats, !options.by.empty());
-    write_names(json.key("events"), Kind::event, stats, !options.by.empty());
-  });
+void add_stats(base::JsonWriter& json, const analysis::Stats& stats,
+               const analysis::StatsOptions& options) {
+  json.add("records", stats.records);
+  if (stats.extent) {
+    const auto [first, last] = *stats.extent;
+    json.add("first_ns", first).add("last_ns", last).add("duration_ns", base::between(first, last));
+  }
+  json.add("lost", stats.lost()).key("lost_by_cause").open();
+  for (const auto& [cause, count] : stats.losses) json.add(cause, count);
+  json.close().add_unless_empty("by", options.by);
+  write_names(json.key("spans"), Kind::end, stats, !options.by.empty());
+  write_names(json.key("counters"), Kind::counter, stats, !options.by.empty());
+  write_names(json.key("events"), Kind::event, stats, !options.by.empty());
 }
 
 }  // namespace lookback::output

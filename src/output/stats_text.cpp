@@ -16,15 +16,8 @@ namespace {
 
 using StatsRow = std::vector<std::string>;
 
-std::string rate_cell(std::optional<double> rate) {
-  if (!rate) return "-";
-  if (*rate < 100) return fmt::format("{:.3g}", *rate);
-  return base::count_text(static_cast<std::uint64_t>(std::llround(*rate)));
-}
-
 // Heights go with the logarithm of the count, or a rare slow span would not show.
 std::string histogram_cell(const analysis::Histogram& durations) {
-  static constexpr std::array kBars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   const std::vector<analysis::Histogram::Bin> bins = durations.bins();
   const std::uint64_t most = std::ranges::max(bins, {}, &analysis::Histogram::Bin::count).count;
   std::string cell;
@@ -34,7 +27,7 @@ std::string histogram_cell(const analysis::Histogram& durations) {
       continue;
     }
     const double height = std::log2(bin.count) / std::max(std::log2(most), 1.0);
-    cell += kBars.at(static_cast<std::size_t>(std::lround(height * (kBars.size() - 1))));
+    cell += bar_cell(height);
   }
   return cell;
 }
@@ -50,11 +43,6 @@ StatsRow span_cells(const analysis::Figures& figures) {
   }
   cells.push_back(histogram_cell(durations));
   return cells;
-}
-
-std::string number_cell(const analysis::Number& number) {
-  if (const double* real = std::get_if<double>(&number)) return fmt::format("{:.6g}", *real);
-  return std::visit([](auto value) { return fmt::format("{}", value); }, number);
 }
 
 StatsRow counter_cells(const analysis::Range& range) {
@@ -132,6 +120,22 @@ std::string slowest_text(const analysis::Stats& stats) {
 }
 
 }  // namespace
+
+std::string rate_cell(std::optional<double> rate) {
+  if (!rate) return "-";
+  if (*rate < 100) return fmt::format("{:.3g}", *rate);
+  return base::count_text(static_cast<std::uint64_t>(std::llround(*rate)));
+}
+
+std::string number_cell(const analysis::Number& number) {
+  if (const double* real = std::get_if<double>(&number)) return fmt::format("{:.6g}", *real);
+  return std::visit([](auto value) { return fmt::format("{}", value); }, number);
+}
+
+std::string_view bar_cell(double height) {
+  static constexpr std::array kBars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  return kBars.at(static_cast<std::size_t>(std::lround(height * (kBars.size() - 1))));
+}
 
 std::string stats_text(const analysis::Stats& stats, const analysis::StatsOptions& options,
                        std::size_t top) {

@@ -1,4 +1,4 @@
-# The add-ons that `record` preloads. src/cli/addons.cpp finds them relative to the command.
+# The add-ons that `record` preloads. The command finds them relative to its own place.
 include(GNUInstallDirs)
 set(addon_folder ${CMAKE_INSTALL_LIBDIR}/lookback)
 

@@ -93,15 +93,6 @@ OpenedSource open_packed(base::Descriptor descriptor, const fs::path& path,
   return opened;
 }
 
-// Every reading has the same records, though the process goes on writing.
-OpenedSource open_history(const buffer::Buffers& buffers, model::StackPool& stacks) {
-  const auto history = std::make_shared<const buffer::History>(buffers, stacks);
-  return {.records = history->again(),
-          .host = std::string(ring::text_in(buffers.front()->identity().host)),
-          .again = [history](bool /*needs_stacks*/) { return history->again(); },
-          .epoch_offset = buffers.front()->identity().epoch_offset};
-}
-
 std::string start_of(const base::Descriptor& file, std::size_t most) {
   std::string start(most, '\0');
   const ssize_t size = pread(file.get(), start.data(), start.size(), 0);
@@ -170,6 +161,14 @@ OpenedSource open_path(const fs::path& path, model::StackPool& stacks, bool need
 }
 
 }  // namespace
+
+OpenedSource open_history(const buffer::Buffers& buffers, model::StackPool& stacks) {
+  const auto history = std::make_shared<const buffer::History>(buffers, stacks);
+  return {.records = history->again(),
+          .host = std::string(ring::text_in(buffers.front()->identity().host)),
+          .again = [history](bool /*needs_stacks*/) { return history->again(); },
+          .epoch_offset = buffers.front()->identity().epoch_offset};
+}
 
 OpenedSource open_source(std::string_view name, model::StackPool& stacks, bool needs_stacks) {
   if (buffer::parse_pid(name))

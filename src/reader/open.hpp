@@ -10,6 +10,7 @@
 #include <lookback/reader.hpp>
 #include <optional>
 
+#include "buffer/buffer.hpp"
 #include "model/stacks.hpp"
 #include "packed/file.hpp"
 #include "stream/trace.hpp"
@@ -32,5 +33,8 @@ struct OpenedSource {
 // gives such a file. Throws Error with the cause. Its stacks go into `stacks`, which must outlast
 // the result.
 OpenedSource open_source(std::string_view name, model::StackPool& stacks, bool needs_stacks = true);
+
+// Every reading has the same records, though the process goes on writing.
+OpenedSource open_history(const buffer::Buffers& buffers, model::StackPool& stacks);
 
 }  // namespace lookback::reader

@@ -66,13 +66,20 @@ OpenedTrace::OpenedTrace(const std::vector<std::string>& names,
                                  names.size(), model::kMaxSources));
   }
   refuse_repeats(names);
-  for (const std::string& name : names) {
-    OpenedSource opened = open_source(name, stacks_, /*needs_stacks=*/false);
-    notes_.insert(notes_.end(), opened.notes.begin(), opened.notes.end());
-    hosts_.push_back(opened.host);
-    index_ = pairs_.empty() ? std::min(index_, opened.index) : stream::Index::none;
-    members_.push_back({{name, static_cast<std::uint32_t>(members_.size())}, std::move(opened)});
-  }
+  for (const std::string& name : names)
+    add(name, open_source(name, stacks_, /*needs_stacks=*/false));
+}
+
+OpenedTrace::OpenedTrace(const buffer::Buffers& buffers, std::vector<stream::EventPair> pairs)
+    : pairs_(std::move(pairs)) {
+  add("", open_history(buffers, stacks_));
+}
+
+void OpenedTrace::add(const std::string& name, OpenedSource opened) {
+  notes_.insert(notes_.end(), opened.notes.begin(), opened.notes.end());
+  hosts_.push_back(opened.host);
+  index_ = pairs_.empty() ? std::min(index_, opened.index) : stream::Index::none;
+  members_.push_back({{name, static_cast<std::uint32_t>(members_.size())}, std::move(opened)});
 }
 
 OpenedTrace::OpenedTrace(const std::string& name, std::uint32_t number,

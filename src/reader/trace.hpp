@@ -22,6 +22,7 @@ class OpenedTrace final : public stream::Trace {
                        std::vector<stream::EventPair> pairs = {});
   // One source that was not named, and is read beside others under this number.
   OpenedTrace(const std::string& name, std::uint32_t number, std::vector<stream::EventPair> pairs);
+  OpenedTrace(const buffer::Buffers& buffers, std::vector<stream::EventPair> pairs);
 
   [[nodiscard]] std::unique_ptr<stream::BatchSource> read(const stream::Part& part) const override;
   [[nodiscard]] std::uint32_t source_count() const override {
@@ -45,6 +46,8 @@ class OpenedTrace final : public stream::Trace {
     SourceLabel label;
     OpenedSource source;
   };
+
+  void add(const std::string& name, OpenedSource opened);
 
   std::vector<stream::EventPair> pairs_;
   std::vector<std::string> notes_;

@@ -1,5 +1,7 @@
 #include "runtime/definitions.hpp"
 
+#include <lookback/detail/copy_run.hpp>
+
 #include "runtime/printf_format.hpp"
 #include "runtime/thread.hpp"
 #include "runtime/write.hpp"
@@ -47,7 +49,7 @@ bool is_sound(const lookback_field& field) noexcept {
 }
 
 bool is_sound(const lookback_definition& event) noexcept {
-  if (event.name == nullptr || event.kind > LOOKBACK_KIND_END ||
+  if (event.name == nullptr || event.kind > LOOKBACK_KIND_SPAN ||
       event.level > LOOKBACK_LEVEL_ERROR || event.field_count > LOOKBACK_MAX_FIELDS ||
       (event.field_count != 0 && event.fields == nullptr) ||
       (event.kind == LOOKBACK_KIND_LOG && event.format == nullptr)) {
@@ -58,6 +60,28 @@ bool is_sound(const lookback_definition& event) noexcept {
   }
   return event.kind != LOOKBACK_KIND_COUNTER ||
          (event.field_count == 1 && ring::scalar_size(read_sized(event.fields).type) != 0);
+}
+
+static_assert(int{LOOKBACK_KIND_SPAN} == int{LOOKBACK_DETAIL_SPAN_BEGIN});
+
+bool has_id(const Site& site) noexcept {
+  return ring::lead_size(site.kind) == sizeof(std::uint64_t);
+}
+
+void complete(lookback_event& event) noexcept {
+  const Site& site = event.site;
+  event.end = site;
+  event.end.kind = LOOKBACK_DETAIL_SPAN_END;
+  event.end.count = 0;
+  std::uint32_t fixed = ring::lead_size(site.kind);
+  if (has_id(site)) event.sizes[event.value_count++] = sizeof(std::uint64_t);
+  for (const lookback_v1_type& type : std::span(site.types, site.count)) {
+    const std::uint32_t size = ring::scalar_size(type.code);
+    event.sizes[event.value_count++] = static_cast<std::uint8_t>(
+        unit_of(type) != 1 ? std::uint32_t{lookback_event::kArray} : size);
+    fixed += size != 0 ? size : std::uint32_t{LOOKBACK_DETAIL_LENGTH_SIZE};
+  }
+  event.fixed = static_cast<std::uint16_t>(fixed);
 }
 
 // Copies a definition. Run first without memory, to learn how much it takes.
@@ -83,10 +107,11 @@ class Copier {
                      text,
                      file,
                      types,
-                     from.line,
+                     from.line < LOOKBACK_DETAIL_NAMED_APART ? from.line : 0,
                      static_cast<std::uint8_t>(from.kind),
                      static_cast<std::uint8_t>(from.level),
                      static_cast<std::uint8_t>(from.field_count)};
+      complete(*event);
     }
     return event;
   }
@@ -132,7 +157,7 @@ class Copier {
 template <class Value>
 bool make_parts(const Site& site, std::span<const Value> values, Part* parts) noexcept {
   constexpr bool kHasData = std::is_same_v<Value, lookback_value>;
-  const std::size_t lead = ring::lead_size(site.kind) != 0 ? 1 : 0;
+  const std::size_t lead = has_id(site) ? 1 : 0;
   if (values.size() != lead + site.count || (!values.empty() && values.data() == nullptr))
     return false;
   for (std::size_t at = 0; at < values.size(); ++at) {
@@ -153,11 +178,72 @@ bool make_parts(const Site& site, std::span<const Value> values, Part* parts) no
   return true;
 }
 
-int emit(lookback_event* event, std::span<const lookback_value> values, const ring::Nanos* time,
-         const void* caller) noexcept {
+// The inline path, straight from the caller's values, since making parts of them first would cost
+// as much as the record. It leaves whatever is wrong or unusual to the library.
+template <bool kIsSpan>
+[[gnu::always_inline]] inline bool write_values_inline(const lookback_event& event,
+                                                       std::span<const lookback_value> values,
+                                                       std::uint32_t number) noexcept {
+  [[maybe_unused]] const ring::Uninstrumented unwatched;
+  if (values.size() != event.value_count || (!values.empty() && values.data() == nullptr))
+    return false;
+  std::size_t varying = 0;
+  for (std::size_t at = 0; at < values.size(); ++at) {
+    const auto [data, size] = values[at];
+    if (data == nullptr || size >= ring::kMiB) [[unlikely]]
+      return false;
+    if (event.sizes[at] == lookback_event::kRunOfBytes) {
+      varying += size;
+    } else if (size != event.sizes[at] || size == lookback_event::kArray) [[unlikely]] {
+      return false;
+    }
+  }
+  lookback_detail_record record;
+  if (lookback_detail_open_on(&sites_thread(), 1, &record, &event.site, event.fixed, varying) == 0)
+    return false;
+  auto* out = reinterpret_cast<std::byte*>(record.out);
+  if constexpr (kIsSpan) out = ring::store(out, number);
+  for (std::size_t at = 0; at < values.size(); ++at) {
+    const auto [data, size] = values[at];
+    if (event.sizes[at] == lookback_event::kRunOfBytes)
+      out = ring::store(out, static_cast<std::uint32_t>(size));
+    lookback::detail::copy_run(reinterpret_cast<unsigned char*>(out),
+                               static_cast<const unsigned char*>(data), size);
+    out += size;
+  }
+  lookback_detail_close(&record);
+  return true;
+}
+
+bool is_span(const lookback_event* event) noexcept {
+  return event != nullptr && event->site.kind == LOOKBACK_KIND_SPAN;
+}
+
+bool is_single(const lookback_event* event) noexcept { return event != nullptr && !is_span(event); }
+
+[[gnu::noinline]] int emit(lookback_event* event, std::span<const lookback_value> values,
+                           const ring::Nanos* time, const void* caller) noexcept {
   Part parts[LOOKBACK_MAX_FIELDS + 1];
-  if (event == nullptr || !make_parts(event->site, values, parts)) return EINVAL;
+  if (!is_single(event) || !make_parts(event->site, values, parts)) return EINVAL;
   write({event->site, {parts, values.size()}, caller, time});
+  return 0;
+}
+
+[[gnu::noinline]] int begin_in_library(lookback_event& event,
+                                       std::span<const lookback_value> values, std::uint32_t& span,
+                                       const void* caller) noexcept {
+  Part parts[LOOKBACK_MAX_FIELDS + 1];
+  parts[0] = lookback_detail_scalar(std::exchange(span, 0), sizeof span);
+  if (!make_parts(event.site, values, parts + 1)) return EINVAL;
+  if (lookback_v1_write(&event.site, parts, values.size() + 1, caller) != 0)
+    span = static_cast<std::uint32_t>(parts[0].as.bits);
+  return 0;
+}
+
+[[gnu::noinline]] int end_in_library(lookback_event& event, std::uint32_t span,
+                                     const void* caller) noexcept {
+  const Part number = lookback_detail_scalar(span, sizeof span);
+  lookback_v1_write(&event.end, &number, 1, caller);
   return 0;
 }
 
@@ -190,7 +276,37 @@ int lookback_is_enabled(lookback_event* event) noexcept {
 }
 
 int lookback_emit(lookback_event* event, const lookback_value* values, size_t count) noexcept {
-  return lookback::runtime::emit(event, {values, count}, nullptr, __builtin_return_address(0));
+  using namespace lookback::runtime;
+  if (is_single(event) && write_values_inline<false>(*event, {values, count}, 0)) return 0;
+  return emit(event, {values, count}, nullptr, __builtin_return_address(0));
+}
+
+int lookback_begin_span(lookback_event* event, const lookback_value* values, size_t count,
+                        uint32_t* span) noexcept {
+  using namespace lookback::runtime;
+  if (span == nullptr) return EINVAL;
+  if (!is_span(event)) [[unlikely]] {
+    *span = 0;
+    return EINVAL;
+  }
+  *span = lookback_detail_next_span_of(&sites_thread());
+  if (write_values_inline<true>(*event, {values, count}, *span)) [[likely]]
+    return 0;
+  return begin_in_library(*event, {values, count}, *span, __builtin_return_address(0));
+}
+
+int lookback_end_span(lookback_event* event, uint32_t span) noexcept {
+  using namespace lookback::runtime;
+  [[maybe_unused]] const lookback::ring::Uninstrumented unwatched;
+  if (!is_span(event)) return EINVAL;
+  if (span == 0) return 0;
+  lookback_detail_record record;
+  if (lookback_detail_open_on(&sites_thread(), 1, &record, &event->end, sizeof span, 0) == 0)
+      [[unlikely]]
+    return end_in_library(*event, span, __builtin_return_address(0));
+  lookback_detail_store_bits(record.out, span, sizeof span);
+  lookback_detail_close(&record);
+  return 0;
 }
 
 int lookback_emit_at(lookback_event* event, int64_t time_ns, const lookback_value* values,
@@ -204,7 +320,7 @@ int lookback_reserve(lookback_event* event, lookback_slot* slots, size_t count,
                      lookback_reservation* reservation) noexcept {
   using namespace lookback::runtime;
   Part parts[LOOKBACK_MAX_FIELDS + 1];
-  if (event == nullptr || reservation == nullptr ||
+  if (!is_single(event) || reservation == nullptr ||
       !make_parts(event->site, std::span<const lookback_slot>(slots, count), parts)) {
     return -1;
   }

@@ -6,6 +6,12 @@
 
 struct lookback_event {
   lookback_v1_site site;
+  lookback_v1_site end;  // of LOOKBACK_KIND_SPAN
+  // For the inline path: the size of each value, or one of these. A span's id is the first.
+  enum : std::uint8_t { kRunOfBytes = 0, kArray = 0xFF };
+  std::uint8_t sizes[LOOKBACK_MAX_FIELDS + 1];
+  std::uint8_t value_count;
+  std::uint16_t fixed;  // the bytes of a record's values, without the runs' contents
 };
 
 namespace lookback::runtime {

@@ -1,9 +1,11 @@
-// Logs with printf formats. The arguments are stored raw, and the reader formats them.
+// Logs with printf formats, whose arguments are stored raw for the reader to format, and the
+// messages of other loggers.
 #include <bit>
 #include <cstdarg>
 
 #include <lookback/detail/gather.hpp>
 
+#include "runtime/configuration.hpp"
 #include "runtime/gathered.hpp"
 #include "runtime/printf_format.hpp"
 #include "runtime/write.hpp"
@@ -136,5 +138,29 @@ int lookback_vprintf(lookback_level level, const char* format, va_list arguments
   types[site.count++] = plain_type(LOOKBACK_TYPE_TEXT);
   each_printf_field(format, [&](std::uint8_t code) { types[site.count++] = plain_type(code); });
   values.write_to(site, __builtin_return_address(0));
+  return 0;
+}
+
+// The catalog finds the type of each call by its hash, so no table of sites has to be kept here.
+int lookback_log(const lookback_message* given) noexcept {
+  using namespace lookback::runtime;
+  constexpr const char* kTexts[] = {"log.trace\0{}\0text\0logger", "log.debug\0{}\0text\0logger",
+                                    "log.info\0{}\0text\0logger", "log.warn\0{}\0text\0logger",
+                                    "log.error\0{}\0text\0logger"};
+  static constexpr lookback_v1_type kTypes[] = {plain_type(LOOKBACK_TYPE_TEXT),
+                                                plain_type(LOOKBACK_TYPE_TEXT)};
+  const lookback_message message = read_sized(given);
+  if (given == nullptr || message.level > LOOKBACK_LEVEL_ERROR) return EINVAL;
+  const Part parts[] = {lookback_detail_range(message.text.data, message.text.size, 1),
+                        lookback_detail_range(message.logger.data, message.logger.size, 1)};
+  Site site{&lookback_detail_unset,
+            kTexts[message.level],
+            message.file,
+            kTypes,
+            message.line < LOOKBACK_DETAIL_NAMED_APART ? message.line : 0,
+            LOOKBACK_KIND_LOG,
+            static_cast<std::uint8_t>(message.level),
+            static_cast<std::uint8_t>(parts[1].size != 0 ? 2 : 1)};
+  write({site, {parts, site.count}, __builtin_return_address(0)});
   return 0;
 }

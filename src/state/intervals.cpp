@@ -28,8 +28,9 @@ class Selector final : public Observer {
   }
 
   void on_begin(const Record& begin, std::uint64_t ordinal) override {
-    if (options_.kinship) kinship_.on_begin(begin, ordinal, tracker_.spans());
-    if (options_.tap_begin) options_.tap_begin(begin);
+    const Kin* const kin =
+        options_.kinship ? &kinship_.on_begin(begin, ordinal, tracker_.spans()) : nullptr;
+    if (options_.tap_begin) options_.tap_begin(begin, kin);
     if (options_.begins)
       judge({Interval::Of::instant, &begin, begin.time, begin.time, false, ordinal});
   }

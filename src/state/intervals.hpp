@@ -21,7 +21,7 @@ struct IntervalOptions {
   // These see each interval and each begin before the selection does, but none after its end.
   // In a large trace, `tap` sees only a sample of those before its start.
   Visit tap{};
-  std::function<void(const Record&)> tap_begin{};
+  std::function<void(const Record&, const Kin*)> tap_begin{};
   std::optional<stream::Interest> interest{};  // in place of the selection's
   // Gives only the intervals that the tracker tells of in this time: see shares_of().
   stream::Period share = stream::kAlways;

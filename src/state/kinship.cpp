@@ -4,7 +4,8 @@
 
 namespace lookback::state {
 
-void Kinship::on_begin(const Record& begin, std::uint64_t ordinal, const stream::OpenSpans& spans) {
+const Kin& Kinship::on_begin(const Record& begin, std::uint64_t ordinal,
+                             const stream::OpenSpans& spans) {
   const std::uint64_t thread = model::thread_key(begin);
   Kin kin{.number = ordinal + 1};
   stream::SpanPath path = spans.path_of(thread);
@@ -33,7 +34,7 @@ void Kinship::on_begin(const Record& begin, std::uint64_t ordinal, const stream:
       if (caller->second != 0) kin.parent = caller->second;
     }
   }
-  open_[kin.number] = kin;
+  return open_[kin.number] = kin;
 }
 
 const Kin* Kinship::on_interval(const Interval& interval, const stream::OpenSpans& spans) {

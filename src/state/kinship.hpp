@@ -13,8 +13,8 @@ namespace lookback::state {
 // Keeps a Kin for each open span.
 class Kinship {
  public:
-  // As for an Observer. The second gives the kin of a span or of a header, until its next call.
-  void on_begin(const Record& begin, std::uint64_t ordinal, const stream::OpenSpans& spans);
+  // As for an Observer. They give the kin of a span or of a header, until the next call.
+  const Kin& on_begin(const Record& begin, std::uint64_t ordinal, const stream::OpenSpans& spans);
   const Kin* on_interval(const Interval& interval, const stream::OpenSpans& spans);
 
  private:

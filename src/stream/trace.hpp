@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -72,6 +73,9 @@ class Trace {
     return read({.needs_stacks = false})->extent();
   }
 };
+
+// Opens one process that may be a peer, as the source of that number. Null if it can't be read.
+using OpenPeer = std::function<std::unique_ptr<Trace>(std::uint32_t source)>;
 
 // The records of `source` in `range`. What is before it is passed over unread where possible.
 std::unique_ptr<BatchSource> within(std::unique_ptr<Source> source, TimeRange range);

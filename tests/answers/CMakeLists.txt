@@ -4,7 +4,8 @@ lookback_add_test(answers SOURCES
   LINKS lookback_test_support lookback_output lookback_reader_part)
 target_compile_definitions(answers_test PRIVATE ANSWERS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-target_sources(answers_test PRIVATE chrome_test.cpp files_test.cpp paths_test.cpp perfetto_test.cpp)
+target_sources(answers_test PRIVATE chrome_test.cpp files_test.cpp gate_test.cpp otlp_test.cpp
+  paths_test.cpp perfetto_test.cpp sql_test.cpp)
 target_link_libraries(answers_test PRIVATE lookback_optional_LibArchive)
 add_executable(answers_one_event one_event.cpp)
 lookback_configure(answers_one_event)

@@ -14,7 +14,7 @@ constexpr std::int64_t kTick = 1000;
 const std::array<std::string, 3> kSpanNames{"parse", "query", "reply"};
 const std::array<std::string, 3> kStates{"running", "preempted", "blocked"};
 
-Sums only(const Sums& all, std::span<const std::string> keys) {
+Sums with_keys(const Sums& all, std::span<const std::string> keys) {
   Sums some;
   for (const std::string& key : keys) some[key] = all.contains(key) ? all.at(key) : 0;
   return some;
@@ -209,9 +209,9 @@ TEST_P(RandomHistories, GiveTheSameTotalsInEveryCommand) {
                                             {"perfetto", of_perfetto()},
                                             {"report", of_report()}};
   for (const auto& [name, sums] : outputs) {
-    EXPECT_EQ(only(sums, kSpanNames), only(spans, kSpanNames)) << name;
+    EXPECT_EQ(with_keys(sums, kSpanNames), with_keys(spans, kSpanNames)) << name;
     if (name == "stats" || name == "csv") continue;
-    EXPECT_EQ(only(sums, kStates), only(scheduled, kStates)) << name;
+    EXPECT_EQ(with_keys(sums, kStates), with_keys(scheduled, kStates)) << name;
   }
 }
 

@@ -139,9 +139,10 @@ TEST_F(Valgrind, FindsNothingAndEverythingIsRecorded) {
 
 using Python = Scenarios;
 
-TEST_F(Python, ExampleRecordsThroughCtypes) {
-  const Records records =
-      record({"python3", E2E_SOURCE_DIR "/examples/python/record.py", E2E_SHARED_LIBRARY}).records;
+TEST_F(Python, BindingDeclaresOnlyThePartOfEachStructThatItUses) {
+  const Records records = record({"python3", E2E_SOURCE_DIR "/tests/e2e/programs/through_ctypes.py",
+                                  E2E_SHARED_LIBRARY})
+                              .records;
   EXPECT_EQ(column(named(records, "py.query"), "/fields"),
             parse_json(R"([{"table": "users", "rows": 7}, {"table": "größen", "rows": -1}])"));
 }

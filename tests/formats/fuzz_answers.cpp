@@ -23,27 +23,34 @@ namespace {
 using samples::Payload;
 
 // @ is the trace.
-constexpr std::array kCommandLines{"print @",
-                                   "print @ --json --pair go,stop",
-                                   "print @ --since=-1h --last 3 --filter duration>1ms",
-                                   "stats @",
-                                   "stats @ --json --by n",
-                                   "explain @ job",
-                                   "explain @ job --open",
-                                   "explain @ request --json",
-                                   "profile @ --span job --by line",
-                                   "profile @ --view blocked",
-                                   "profile @ --view live --diff @",
-                                   "profile @ --view calls",
-                                   "profile @ --callers f --callees f",
-                                   "export @ -o - --format perfetto",
-                                   "export @ -o - --format chrome",
-                                   "export @ -o - --format csv",
-                                   "export @ -o - --format pprof --view alloc",
-                                   "report @ -o -",
-                                   "print @ --min-call 1us",
-                                   "stats @ --by thread --slowest 9",
-                                   "profile @ --folded --span request"};
+constexpr std::array kCommandLines{
+    "print @",
+    "print @ --json --pair go,stop",
+    "print @ --since=-1h --last 3 --filter duration>1ms",
+    "stats @",
+    "stats @ --json --by n",
+    "explain @ job",
+    "explain @ job --open",
+    "explain @ request --json",
+    "profile @ --span job --by line",
+    "profile @ --view blocked",
+    "profile @ --view live --diff @",
+    "profile @ --view calls",
+    "profile @ --callers f --callees f",
+    "export @ -o - --format perfetto",
+    "export @ -o - --format chrome",
+    "export @ -o - --format csv",
+    "export @ -o - --format pprof --view alloc",
+    "report @ -o -",
+    "print @ --min-call 1us",
+    "stats @ --by thread --slowest 9",
+    "profile @ --folded --span request",
+    "stats @ --diff @ --json --fail-if *.p99>+1%,lost>0",
+    "stats @ --diff @",
+    "stats @ --every 1d --by n",
+    "export @ -o - --format otlp",
+    "export @ -o - --format otlp --filter duration>1ms",
+    "sql @ SELECT*FROM(spans);SELECT*FROM(events);SELECT*FROM(waits);SELECT*FROM(samples)"};
 
 class Choices {
  public:
@@ -105,7 +112,7 @@ Odd odd_record(Choices& choose) {
     for (const char* key : texts) payload.text(key, choose.text());
     return payload;
   };
-  const unsigned kind = choose.below(22);
+  const unsigned kind = choose.below(26);
   const Kind edge = kind % 2 == 0 ? Kind::begin : Kind::end;
   switch (kind / 2) {
     case 0:
@@ -142,8 +149,14 @@ Odd odd_record(Choices& choose) {
                         model::kUnlockName, model::kExitName, model::kThrottledName, "go", "stop"}),
                     Kind::event),
               of({"lock"})};
-    default:
+    case 10:
       return {model::lost_type()};
+    case 11:
+      return {named("request.resume", edge, Pairing::thread), of({"resumed_id"})};
+    default:
+      return {choose.below(4) == 0 ? named(model::kTraceparentName, Kind::event)
+                                   : named(model::kTraceName, edge, Pairing::thread),
+              of({"parent_id"})};
   }
 }
 

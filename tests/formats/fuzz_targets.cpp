@@ -5,6 +5,7 @@
 
 #include <lookback/reader.hpp>
 
+#include "analysis/gate.hpp"
 #include "base/bytes.hpp"
 #include "filter/compile.hpp"
 #include "filter/evaluate.hpp"
@@ -12,9 +13,13 @@
 #include "fuzz.hpp"
 #include "model/kept_record.hpp"
 #include "model/render.hpp"
+#include "otlp/answer.hpp"
+#include "otlp/settings.hpp"
+#include "reader/trace.hpp"
 #include "settings/channel_list.hpp"
 #include "sources/perf/perf_attributes.hpp"
 #include "sources/perf/perf_messages.hpp"
+#include "sql/query.hpp"
 #include "stream/selection.hpp"
 
 namespace lookback::fuzz {
@@ -119,6 +124,37 @@ void decode_perf_record(ByteView input) {
   if (!sources::decode_message(input.subspan(1), attributes)) throw Error("it is of no use");
 }
 
+void parse_gate_condition(ByteView input) {
+  static const reader::OpenedTrace trace({kStoredTrace});
+  static const analysis::Run run = [] {
+    stream::Remarks unused;
+    return analysis::read_run(trace, {}, {}, unused);
+  }();
+  analysis::judge(analysis::parse_condition(base::text_of(input)), run, &run);
+}
+
+// Only Lookback's own reading of it: a query may rightly run for ever.
+void parse_sql_query(ByteView input) {
+  const sql::Query query = sql::parse_query(base::text_of(input));
+  sql::plain_heading(query, query.text);
+}
+
+// The first byte says how the collector has answered, or which variable the rest is for.
+void parse_for_otlp(ByteView input) {
+  if (input.empty()) return;
+  const std::string text(base::text_of(input.subspan(1)));
+  const auto choice = static_cast<unsigned>(input.front()) % 10;
+  if (choice < 4) {
+    if (!otlp::parse_answer(choice % 2 == 0, choice < 2 ? "protobuf" : "json", text).is_understood)
+      throw Error(text);
+    return;
+  }
+  constexpr std::array kEndings{"HEADERS", "ATTRIBUTES", "TIMEOUT", "SIZE", "PROTOCOL", "-o"};
+  otlp::read_settings(choice == 9 ? text : "http://localhost", [&](std::string_view name) {
+    return name.ends_with(kEndings.at(choice - 4)) ? text.c_str() : nullptr;
+  });
+}
+
 constexpr Target kTargets[] = {{"buffer", read_edited_buffer},
                                {"core", read_edited_core},
                                {"trace", read_edited_trace},
@@ -128,6 +164,9 @@ constexpr Target kTargets[] = {{"buffer", read_edited_buffer},
                                {"log", format_log},
                                {"option", parse_option},
                                {"perf", decode_perf_record},
+                               {"condition", parse_gate_condition},
+                               {"query", parse_sql_query},
+                               {"otlp", parse_for_otlp},
                                {"answers", answer_about_odd_records}};
 
 const Target& chosen_target() {

@@ -35,6 +35,9 @@ foreach(name IN ITEMS
     AddSubdirectoryFollowsBuildSharedLibs
     InstrumentedUnoptimisedProjectRecordsItsCalls
     InstalledCommandRecordsTheCallsOfAnUnlinkedProgram
+    PythonPackageIsInstalledUnderThePrefix
+    PipBuildsThePythonPackageFromTheRepository
+    CargoBuildsTheLibraryWhereNoneIsInstalled
     CrossBuiltLibraryRecordsOnAarch64)
   lookback_add_packaging_test(${name} FIXTURES_REQUIRED installation)
 endforeach()

@@ -318,6 +318,34 @@ CrossBuiltLibraryRecordsOnAarch64() {
   expect_event_from qemu-aarch64 -L /usr/aarch64-linux-gnu consumer/record
 }
 
+readonly python_hello='import lookback; lookback.event("consumer.hello", answer=42)'
+
+PythonPackageIsInstalledUnderThePrefix() {
+  PYTHONPATH=$prefix/lib/python3/dist-packages expect_event_from python3 -B -c "$python_hello"
+  ls "$prefix"/share/lookback/{duckdb,spark}.sql
+}
+
+PipBuildsThePythonPackageFromTheRepository() {
+  python3 -m venv environment
+  environment/bin/pip install --no-index --no-cache-dir "$source_dir"
+  expect_event_from environment/bin/python -c "$python_hello"
+  environment/bin/pip uninstall --yes lookback
+  [[ -z $(find environment -iname '*lookback*') ]] || fail "files were left behind"
+}
+
+CargoBuildsTheLibraryWhereNoneIsInstalled() {
+  mkdir -p user/src
+  printf '%s\n' '[package]' 'name = "user"' 'version = "0.0.0"' 'edition = "2021"' '[dependencies]' \
+    "lookback = { path = '$source_dir/adapters/rust', default-features = false }" >user/Cargo.toml
+  echo 'fn main() { lookback::event!("consumer.hello", answer = 42); }' >user/src/main.rs
+  export CARGO_TARGET_DIR=$scratch/target
+  PKG_CONFIG_LIBDIR=$scratch/nothing PKG_CONFIG_PATH='' "$source_dir/scripts/cargo" user build
+  expect_linked static target/debug/user
+  expect_event_from target/debug/user
+  PKG_CONFIG_PATH=$(library_dir)/pkgconfig "$source_dir/scripts/cargo" user build
+  expect_linked shared target/debug/user
+}
+
 CommandNeedsNoneOfTheTestsPackages() {
   "$CMAKE" -S "$source_dir" -B build -DBUILD_TESTING=OFF \
     -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,rapidcheck,Python3}=ON

@@ -24,6 +24,15 @@ LOOKBACK_API int lookback_emit_at(struct lookback_event* event, int64_t time_ns,
                                   size_t count) LOOKBACK_NOEXCEPT {
   return 0;
 }
+LOOKBACK_API int lookback_begin_span(struct lookback_event* event,
+                                     const struct lookback_value* values, size_t count,
+                                     uint32_t* span) LOOKBACK_NOEXCEPT {
+  *span = 0;
+  return 0;
+}
+LOOKBACK_API int lookback_end_span(struct lookback_event* event, uint32_t span) LOOKBACK_NOEXCEPT {
+  return 0;
+}
 LOOKBACK_API int lookback_reserve(struct lookback_event* event, struct lookback_slot* slots,
                                   size_t count,
                                   struct lookback_reservation* reservation) LOOKBACK_NOEXCEPT {
@@ -50,6 +59,9 @@ LOOKBACK_API struct lookback_trace_header lookback_traceparent(void) LOOKBACK_NO
 }
 LOOKBACK_API int lookback_vprintf(enum lookback_level level, const char* format,
                                   va_list arguments) LOOKBACK_NOEXCEPT {
+  return 0;
+}
+LOOKBACK_API int lookback_log(const struct lookback_message* message) LOOKBACK_NOEXCEPT {
   return 0;
 }
 

@@ -188,7 +188,9 @@ stream::Remarks write_report(const stream::Trace& trace, const stream::Selection
     json.add("origin_ns", std::to_string(base::nanoseconds_of(extent.first)))
         .add("duration_ns", length);
     json.add("damage", remarks.damage).add("notes", remarks.warnings);
-    add_highlights(json.key("stats").raw(stats_json(stats, {})), listed, places);
+    add_highlights(json.key("stats").raw(base::json_object(
+                       [&](base::JsonWriter& each) { add_stats(each, stats, {}); })),
+                   listed, places);
     if (!items.detail().is_complete) {
       json.add_objects("windows", items.detail().windows,
                        [&](base::JsonWriter& each, const Window& window) {

@@ -42,6 +42,10 @@ std::filesystem::path find_profile_library() {
   return find_library("../" + file_of("profile") + ".1", "'run'");
 }
 
+std::filesystem::path find_http_client() {
+  return find_library(file_of("http"), "sending to a URL, in a build with libcurl,");
+}
+
 std::vector<std::string> preload_variables(const std::vector<std::filesystem::path>& addons) {
   if (addons.empty()) return {};
   const std::string folder = addons.front().parent_path().string();

@@ -11,6 +11,8 @@ namespace lookback::sources {
 // `name` is that of the option. Throws Error if it is not where the command's own place says.
 std::filesystem::path find_addon(std::string_view name);
 std::filesystem::path find_profile_library();
+// The command loads this one itself.
+std::filesystem::path find_http_client();
 
 // "NAME=VALUE" settings that put these in front of whatever is preloaded already.
 std::vector<std::string> preload_variables(const std::vector<std::filesystem::path>& addons);

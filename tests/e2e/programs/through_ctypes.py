@@ -1,6 +1,6 @@
 """Records from Python, through the plain functions of <lookback/api.h>.
 
-lookback record -o trace -- python3 record.py [PATH/liblookback.so]
+lookback record -o trace -- python3 through_ctypes.py [PATH/liblookback.so]
 """
 
 import sys

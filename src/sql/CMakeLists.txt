@@ -1,0 +1,6 @@
+set(sources no_sqlite.cpp)
+if(SQLite3_FOUND)
+  set(sources database.cpp percentiles.cpp results.cpp sql.cpp table_loader.cpp)
+endif()
+lookback_add_part(sql SOURCES query.cpp ${sources} LINKS lookback_output)
+target_link_libraries(lookback_sql PRIVATE lookback_optional_SQLite3)
