@@ -86,7 +86,7 @@ class AdapterTrials:
         output = command.with_environment({"LOOKBACK_KEEP": "always"}).output()
         buffers = list(self.workspace.buffers.iterdir())
         try:
-            last = [self.workspace.lookback("print", each, "--last", 1).output() for each in buffers]
+            last = [self.workspace.lookback("print", each, "--last", 2).output() for each in buffers]
             if records != any("n=" in line for line in last):
                 raise MeasurementError("nothing was recorded" if records else "it was recorded")
         finally:

@@ -128,17 +128,22 @@ ActivityAccount::Path ActivityAccount::present_path() {
     while (!spans.empty() && spans.front().from < stretch().from) spans = spans.subspan(1);
   }
   Path path;
+  bool is_at_work = stretch().span.has_value();
   for (const stream::OpenSpan& span : spans) {
     const model::Role role = model::role_of(*span.type);
-    // What is around a resume belongs to the thread, and not to the request.
-    if (role == model::Role::resume) path.clear();
-    if (role == model::Role::wait || role == model::Role::resume || role == model::Role::trace)
+    // What is around a resume belongs to the thread, and not to the request. One that begins in the
+    // middle of the work is a step of it, like any inner span.
+    if (role == model::Role::resume &&
+        !(std::exchange(is_at_work, true) && span.from > stretch().from)) {
+      path.clear();
       continue;
+    }
+    if (role == model::Role::wait || role == model::Role::trace) continue;
     if (path.size() == kDeepestPath) {
       activity_.is_shortened = true;
       break;
     }
-    path.emplace_back(span.type->name);
+    path.emplace_back(model::span_name_of(*span.type));
   }
   return path;
 }

@@ -57,10 +57,8 @@ LiveWait* LiveView::add_wait(const Record& wait, Duration time) {
   if (!begin) return nullptr;
   std::string_view span;
   for (const stream::OpenSpan& open : tracker_.spans().path_of(model::thread_key(wait))) {
-    if (is_listed(*open.type)) span = open.type->name;
-    if (model::role_of(*open.type) == Role::resume)
-      span = std::string_view(open.type->name)
-                 .substr(0, open.type->name.size() - model::kResumeSuffix.size());
+    if (is_listed(*open.type) || model::role_of(*open.type) == Role::resume)
+      span = model::span_name_of(*open.type);
   }
   const std::string what = awaited_text(state::awaited_in(*begin));
   const std::string_view function = state::own_function(wait.stack);

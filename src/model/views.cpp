@@ -249,8 +249,13 @@ std::optional<Resume> resume_of(const Record& record) {
   const auto id =
       role_of(record) == Role::resume ? number_at(record, Key::resumed_id) : std::nullopt;
   if (!id) return std::nullopt;
-  const std::string_view name = record.type->name;
-  return Resume{name.substr(0, name.size() - kResumeSuffix.size()), *id};
+  return Resume{span_name_of(*record.type), *id};
+}
+
+std::string_view span_name_of(const EventType& interned) {
+  const std::string_view name = interned.name;
+  return name.substr(0,
+                     name.size() - (role_of(interned) == Role::resume ? kResumeSuffix.size() : 0));
 }
 
 std::optional<std::uint64_t> parent_id_of(const Record& record) {

@@ -114,6 +114,8 @@ struct Resume {
   std::uint64_t id;
 };
 std::optional<Resume> resume_of(const Record& record);
+// Its own name or, for a resume, that of the span that it resumes.
+std::string_view span_name_of(const EventType& interned);
 
 // What joins a Role::traceparent to the Role::trace that received it. Empty for a new trace.
 std::optional<std::uint64_t> parent_id_of(const Record& record);

@@ -37,7 +37,7 @@ void sort_outermost_first(std::vector<Item>& items) {
 }
 
 // Takes whole scopes. Those that cross, or never end while the thread goes on, were suspended.
-std::vector<Turn> turns_from(std::vector<Turn> scopes) {
+void mark_suspended(std::vector<Turn>& scopes) {
   sort_outermost_first(scopes);
   std::vector<Turn*> open;
   for (Turn& scope : scopes) {
@@ -52,24 +52,78 @@ std::vector<Turn> turns_from(std::vector<Turn> scopes) {
     }
     open.push_back(&scope);
   }
-  open.clear();
-  std::vector<Turn> turns;
-  Time done = Time::min();
-  const auto advance_to = [&](Time time) {
-    for (; !open.empty(); open.pop_back()) {
-      Turn turn = *open.back();
-      turn.period = turn.period.within({done, time});
-      if (!turn.period.is_empty()) done = turns.emplace_back(turn).period.until;
-      if (open.back()->period.until > time) break;
-    }
-  };
-  for (Turn& scope : scopes) {
-    advance_to(scope.period.from);
-    open.push_back(&scope);
-  }
-  advance_to(Time::max());
-  return turns;
 }
+
+bool is_same_request(const Turn& turn, std::string_view name, std::uint64_t id) {
+  return turn.id == id && turn.name == name;
+}
+
+// Fills a thread's turns from its resumes.
+class TurnCutter {
+ public:
+  TurnCutter(const Past& past, PastThread& thread) : past_(past), thread_(thread) {}
+
+  void cut() {
+    std::vector<Turn> scopes = std::exchange(thread_.turns, {});
+    mark_suspended(scopes);
+    for (const Turn& scope : scopes) {
+      advance_to(scope.period.from);
+      open_.push_back({&scope});
+    }
+    advance_to(Time::max());
+  }
+
+ private:
+  struct Open {
+    const Turn* scope;
+    std::optional<std::size_t> latest{};  // in whole_turns
+  };
+
+  void advance_to(Time time) {
+    for (; !open_.empty(); open_.pop_back()) {
+      Turn turn = *open_.back().scope;
+      turn.period = turn.period.within({done_, time});
+      if (!turn.period.is_empty()) {
+        done_ = thread_.turns.emplace_back(turn).period.until;
+        add_to_whole_turns(turn);
+      }
+      if (open_.back().scope->period.until > time) break;
+    }
+  }
+
+  // To that of its own request, and to those of the requests that this is a part of.
+  void add_to_whole_turns(const Turn& turn) {
+    constexpr int kMostAncestors = 64;
+    std::optional<model::Resume> owner = model::Resume{turn.name, turn.id};
+    Time time = turn.period.from;
+    for (int count = 0; owner && count < kMostAncestors; ++count) {
+      const auto open = std::ranges::find_if(open_, [&](const Open& each) {
+        return is_same_request(*each.scope, owner->name, owner->id) &&
+               each.scope->period.overlaps(turn.period);
+      });
+      if (open != open_.end()) extend(*open, turn.period);
+      if (open == open_.begin()) return;
+      const Request* const request = past_.request_at(thread_, owner->name, owner->id, time);
+      if (request == nullptr) return;
+      owner = request->begun_in;
+      time = request->period.from;
+    }
+  }
+
+  void extend(Open& open, const Period& period) {
+    std::vector<Turn>& all = thread_.whole_turns;
+    if (!open.latest || all[*open.latest].period.until < period.from) {
+      open.latest = all.size();
+      all.emplace_back(*open.scope).period.from = period.from;
+    }
+    all[*open.latest].period.until = std::min(period.until, open.scope->period.until);
+  }
+
+  const Past& past_;
+  PastThread& thread_;
+  std::vector<Open> open_;
+  Time done_ = Time::min();
+};
 
 template <class Map, class Key>
 std::span<const Child> children_in(const Map& map, const Key& key) {
@@ -135,6 +189,7 @@ class Past::Reading final : public Observer {
   struct Begun {
     PastThread* thread;
     std::optional<std::uint64_t> parent_id;  // of the LOOKBACK_TRACE that it was begun in
+    std::optional<model::Resume> resume{};
   };
 
   PastThread& thread_named(const ThreadName& name) {
@@ -163,6 +218,8 @@ class Past::Reading final : public Observer {
     for (const stream::OpenSpan& span : tracker_.spans().path_of(begun.thread->key)) {
       if (model::role_of(*span.type) == model::Role::trace)
         begun.parent_id = model::parent_id_of(span.begin());
+      if (model::role_of(*span.type) == model::Role::resume)
+        begun.resume = model::resume_of(span.begin());
     }
   }
 
@@ -197,7 +254,7 @@ class Past::Reading final : public Observer {
       child.thread = &beginner;
       child.request = &past_.requests_.emplace_back(
           Request{child.period, record.type->name, record.span, &beginner,
-                  has_ended ? &thread : nullptr, span.ordinal});
+                  has_ended ? &thread : nullptr, span.ordinal, begun.mapped().resume});
       past_.requests_by_key_[{model::process_key(record), record.type->name, record.span}]
           .push_back(child.request);
       beginner.edges.push_back({span.from, child.request, false});
@@ -236,8 +293,8 @@ class Past::Reading final : public Observer {
     thread.has_evidence = with_evidence_.contains(model::process_of(thread.key));
     sort_outermost_first(thread.scopes);
     std::ranges::stable_sort(thread.edges, {}, &PastThread::Edge::time);
-    thread.turns = turns_from(std::move(thread.turns));
-    for (const Turn& turn : thread.turns)
+    TurnCutter(past_, thread).cut();
+    for (const Turn& turn : thread.whole_turns)
       past_.turns_by_key_[{model::process_of(thread.key), turn.name, turn.id}].push_back(&turn);
   }
 

@@ -55,9 +55,11 @@ struct Request {
   const PastThread* beginner;
   const PastThread* ender;  // null if it has not ended
   std::uint64_t ordinal;    // Interval::ordinal
+  std::optional<model::Resume> begun_in;
 };
 
-// A thread works on a request: it is in a LOOKBACK_RESUME, and in no other inside that.
+// A thread works on a request: it is in a LOOKBACK_RESUME, and in no other inside that. A request
+// that began in a resume of another is a part of that one, and so does not interrupt its turn.
 struct Turn {
   Period period;
   std::string_view name;
@@ -109,7 +111,8 @@ struct PastThread {
   bool has_evidence = false;  // the profile library or --locks records its process's waits
   std::vector<PastWait> waits{};
   std::vector<PastScope> scopes{};  // only the outermost few levels
-  std::vector<Turn> turns{};
+  std::vector<Turn> turns{};        // always that of the innermost request
+  std::vector<Turn> whole_turns{};  // with those of their parts, so they may overlap
   std::vector<Edge> edges{};
   std::vector<Call> calls{};
 };

@@ -179,7 +179,7 @@ TEST_F(RustCrate, LayerFollowsTasksAcrossThreadsAndExplainsThem) {
   play({command_path(), "run", "--"}, {});
   EXPECT_THAT(column(logs_at("log.*"), "/message"),
               ElementsAre("retry 1 of {} attempt=2 who=loud"));
-  EXPECT_THAT(column(logs_at("service"), "/fields/inside"), ElementsAre(true));
+  EXPECT_THAT(column(logs_at("service"), "/fields/ready"), ElementsAre(true));
   EXPECT_THAT(rows_of("SELECT count(duration_ns), count(parent_id), min(status), max(status) FROM "
                       "spans WHERE name = 'request'"),
               ElementsAre("9,0,200,200"));
@@ -188,7 +188,9 @@ TEST_F(RustCrate, LayerFollowsTasksAcrossThreadsAndExplainsThem) {
                       "WHERE c.name = 'parse' AND r.name = 'request' AND c.n = r.n"),
               ElementsAre("9"));
   EXPECT_THAT(verdict_on("request"),
-              ContainsRegex("waited .* in (clock_)?nanosleep.* inside parse[.,]"));
+              ::testing::AllOf(
+                  ContainsRegex("waited .* in (clock_)?nanosleep, called from service::handle"),
+                  Not(HasSubstr("worked on"))));
 }
 
 }  // namespace

@@ -60,6 +60,28 @@ class CountedTrace final : public stream::Trace {
 
 using CriticalPath = Exports;
 
+TEST_F(CriticalPath, APartOfARequestIsWorkOnItAndAnyOtherRequestIsNot) {
+  Script script;
+  script.by_id(0ms, Kind::begin, "request", 1).by_id(1ms, Kind::begin, "other", 2);
+  script.span(1500us, 40ms, "request.resume", resumed(1)).by_id(2ms, Kind::begin, "query", 3);
+  script.span(3ms, 35ms, "query.resume", resumed(3)).by_id(4ms, Kind::begin, "send", 4);
+  script.span(5ms, 25ms, "send.resume", resumed(4)).poll_wait(6ms, 24ms, {"poll", "talk"});
+  script.by_id(26ms, Kind::end, "send", 4).span(27ms, 32ms, "other.resume", resumed(2));
+  script.by_id(33ms, Kind::end, "other", 2).by_id(36ms, Kind::end, "query", 3);
+  save(script.by_id(39ms, Kind::end, "request", 1));
+  const Json answer = json_of({"explain", "trace", "request"});
+  EXPECT_THAT(answer.value("verdict", ""), HasSubstr("waited 18.0ms in poll"));
+  expect_members(answer.at("span").at("spans").at(0),
+                 R"({"path":["query", "send"], "duration_ns":20000000})");
+  Duration queued{};
+  for (const Json& step : answer.at("path"))
+    queued +=
+        Duration(step.at("cause") == "queued" ? step.at("duration_ns").get<std::int64_t>() : 0);
+  EXPECT_EQ(queued, 1500us + 5ms);
+  EXPECT_THAT(column(json_of({"explain", "trace", "send"}).at("span").at("spans"), "/path").dump(),
+              Not(HasSubstr("query")));
+}
+
 TEST_F(CriticalPath, HasEachStepToTheNanosecond) {
   save(front_end(), "front");
   save(store(), "store");

@@ -41,7 +41,9 @@ TEST_F(Sql, HasTheTablesAndTheAnswersOfTheParquetExport) {
   EXPECT_EQ(rows_of(queries, {"a", "b"}), Json(read_tables(queries)));
   for (const std::string table : {"spans", "events", "samples", "waits"}) {
     const Json columns = rows_of("SELECT name FROM pragma_table_info('" + table + "')", {"a"});
-    EXPECT_EQ(column(columns, "/name"), column(read_tables("DESCRIBE " + table), "/column_name"));
+    EXPECT_EQ(
+        column(columns, "/name"),
+        column(read_tables("SELECT column_name FROM (DESCRIBE " + table + ")"), "/column_name"));
   }
 }
 

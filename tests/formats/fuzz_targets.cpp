@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
+#include <fstream>
 
 #include <lookback/reader.hpp>
 
@@ -10,6 +11,7 @@
 #include "filter/compile.hpp"
 #include "filter/evaluate.hpp"
 #include "filter/quantity.hpp"
+#include "foreign/chrome.hpp"
 #include "fuzz.hpp"
 #include "model/kept_record.hpp"
 #include "model/render.hpp"
@@ -17,8 +19,10 @@
 #include "otlp/settings.hpp"
 #include "reader/trace.hpp"
 #include "settings/channel_list.hpp"
+#include "settings/profile_items.hpp"
 #include "sources/perf/perf_attributes.hpp"
 #include "sources/perf/perf_messages.hpp"
+#include "sources/probes/probe_text.hpp"
 #include "sql/query.hpp"
 #include "stream/selection.hpp"
 
@@ -89,7 +93,7 @@ void parse_option(ByteView input) {
   const std::string text(base::text_of(input.subspan(1)));
   settings::ChannelList channels{};
   ring::Packer rules;
-  switch (static_cast<unsigned>(input.front()) % 6) {
+  switch (static_cast<unsigned>(input.front()) % 10) {
     case 0:
       if (!filter::parse_size(text) && !filter::parse_duration_ns(text)) throw Error(text);
       break;
@@ -105,6 +109,18 @@ void parse_option(ByteView input) {
       break;
     case 4:
       Reader::open(kStoredTrace).seek(text);
+      break;
+    case 6:
+      if (settings::ProfileItems().parse(text)) throw Error(text);
+      break;
+    case 7:
+      sources::parse_probes(sources::ProbeKind::function, {text});
+      break;
+    case 8:
+      sources::parse_probes(sources::ProbeKind::usdt, {text});
+      break;
+    case 9:
+      stream::parse_pairs({text});
       break;
     default:
       Reader::open(kStoredTrace, {.since = text, .until = "-1ms"}).next();
@@ -122,6 +138,17 @@ void decode_perf_record(ByteView input) {
     attributes.sample_regs_intr = sources::kRegisterMask;
   }
   if (!sources::decode_message(input.subspan(1), attributes)) throw Error("it is of no use");
+}
+
+void read_chrome_trace(ByteView input) {
+  const std::filesystem::path path = scratch_path("chrome");
+  std::ofstream(path, std::ios::binary) << base::text_of(input);
+  const std::optional<foreign::ChromeTrace> trace = foreign::open_chrome_trace(path);
+  if (!trace) throw Error("it is another format");
+  std::string text;
+  for (const auto records = trace->read(); const Record* record = records->next();) {
+    for (const Value value : fields_of(*record)) model::append_value(text, value);
+  }
 }
 
 void parse_gate_condition(ByteView input) {
@@ -164,6 +191,7 @@ constexpr Target kTargets[] = {{"buffer", read_edited_buffer},
                                {"log", format_log},
                                {"option", parse_option},
                                {"perf", decode_perf_record},
+                               {"chrome", read_chrome_trace},
                                {"condition", parse_gate_condition},
                                {"query", parse_sql_query},
                                {"otlp", parse_for_otlp},

@@ -206,9 +206,12 @@ fn event_for(site: &'static Metadata, kind: Kind, values: &Values) -> Event {
         *entry.or_insert_with(|| define(site, kind, values))
     };
     // A thread that is ending has lost its own copy.
-    KNOWN
-        .try_with(|known| *known.borrow_mut().entry(key).or_insert_with(shared))
-        .unwrap_or_else(|_| shared())
+    if let Ok(Some(event)) = KNOWN.try_with(|known| known.borrow().get(&key).copied()) {
+        return event;
+    }
+    let event = shared();
+    let _ = KNOWN.try_with(|known| known.borrow_mut().insert(key, event));
+    event
 }
 
 /// Returns whether the site is on.

@@ -37,7 +37,7 @@ struct Loud;
 
 impl std::fmt::Debug for Loud {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        tracing::info!(inside = true);
+        tracing::trace!(inside = true);
         out.write_str("loud")
     }
 }
@@ -57,6 +57,7 @@ fn layer() {
     tracing::subscriber::set_global_default(subscriber).unwrap();
     tracing::warn!(attempt = 2, who = ?Loud, "retry {} of {{}}", 1);
     tracing::trace!(who = ?Loud, "off by default");
+    tracing::info!(ready = true);
     let runtime = tokio::runtime::Builder::new_multi_thread().build().unwrap();
     runtime.block_on(async {
         let span = |n| tracing::info_span!("request", n, status = tracing::field::Empty);
