@@ -10,8 +10,8 @@
 namespace lookback::analysis {
 namespace {
 
-std::vector<Cause> causes_of(const Run& earlier, const Run& later, const std::string& name,
-                             const FigureChange& change) {
+std::vector<Cause> causes_of(const RunFigures& earlier, const RunFigures& later,
+                             const std::string& name, const FigureChange& change) {
   constexpr std::size_t kMostCauses = 3;
   constexpr int kSmallestShare = 5;
   if (change.is != FigureChange::Is::slower && change.is != FigureChange::Is::faster) return {};
@@ -39,7 +39,8 @@ std::vector<Cause> causes_of(const Run& earlier, const Run& later, const std::st
   return causes;
 }
 
-SpanDifference span_difference(const Run& earlier, const Run& later, const std::string& name) {
+SpanDifference span_difference(const RunFigures& earlier, const RunFigures& later,
+                               const std::string& name) {
   const Histogram* const before = earlier.durations_of(name);
   const Histogram* const after = later.durations_of(name);
   SpanDifference span{name, before != nullptr ? before->count() : 0,
@@ -56,16 +57,16 @@ SpanDifference span_difference(const Run& earlier, const Run& later, const std::
 
 }  // namespace
 
-const Histogram* Run::durations_of(const std::string& name) const {
+const Histogram* RunFigures::durations_of(const std::string& name) const {
   const auto found = stats.names.find({name, Kind::end});
   return found != stats.names.end() && found->second.all.count != 0 ? &found->second.all.durations
                                                                     : nullptr;
 }
 
-Run read_run(const stream::Trace& trace, const stream::Selection& selection,
-             const StatsOptions& options, stream::Remarks& remarks) {
+RunFigures read_run(const stream::Trace& trace, const stream::Selection& selection,
+                    const StatsOptions& options, stream::Remarks& remarks) {
   if (selection.last) throw UsageError("--last does not go with --diff: use --since");
-  Run run;
+  RunFigures run;
   StatsCollector collector(options);
   const auto take = [&](const state::Interval& interval) {
     const Record& record = *interval.record;
@@ -92,7 +93,7 @@ Run read_run(const stream::Trace& trace, const stream::Selection& selection,
   return run;
 }
 
-FigureChange change_of(const Run& earlier, const Run& later, const std::string& name,
+FigureChange change_of(const RunFigures& earlier, const RunFigures& later, const std::string& name,
                        Figure figure) {
   const Histogram& before = *earlier.durations_of(name);
   const Histogram& after = *later.durations_of(name);
@@ -110,13 +111,13 @@ FigureChange change_of(const Run& earlier, const Run& later, const std::string& 
   return change;
 }
 
-Difference difference_of(const Run& earlier, const Run& later) {
+Difference difference_of(const RunFigures& earlier, const RunFigures& later) {
   std::map<std::pair<std::string, Kind>, CountDifference> names;
   for (const auto& [key, name] : earlier.stats.names) names[key].earlier = name.all.count;
   for (const auto& [key, name] : later.stats.names) names[key].later = name.all.count;
   Difference difference;
   for (const auto& [key, counts] : names) {
-    const auto is_built_in = [&key = key](const Run& run) {
+    const auto is_built_in = [&key = key](const RunFigures& run) {
       const auto found = run.stats.names.find(key);
       return found != run.stats.names.end() &&
              (found->second.is_wait || found->second.all.is_evidence);

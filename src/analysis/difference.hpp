@@ -12,7 +12,7 @@
 
 namespace lookback::analysis {
 
-struct Run {
+struct RunFigures {
   // Null unless a span of that name has ended.
   [[nodiscard]] const Histogram* durations_of(const std::string& name) const;
 
@@ -23,8 +23,8 @@ struct Run {
   bool sees_waits = false;
 };
 
-Run read_run(const stream::Trace& trace, const stream::Selection& selection,
-             const StatsOptions& options, stream::Remarks& remarks);
+RunFigures read_run(const stream::Trace& trace, const stream::Selection& selection,
+                    const StatsOptions& options, stream::Remarks& remarks);
 
 struct FigureChange {
   enum class Is : std::uint8_t { noise, slower, faster, unknown };
@@ -38,7 +38,7 @@ struct FigureChange {
 };
 
 // Both have spans of that name.
-FigureChange change_of(const Run& earlier, const Run& later, const std::string& name,
+FigureChange change_of(const RunFigures& earlier, const RunFigures& later, const std::string& name,
                        Figure figure);
 
 struct Cause {
@@ -69,7 +69,7 @@ struct Difference {
   std::vector<std::string> caveats;
 };
 
-Difference difference_of(const Run& earlier, const Run& later);
+Difference difference_of(const RunFigures& earlier, const RunFigures& later);
 
 // "+12%", "-3.5%", "4.1×" from twice as much on, and "from 0".
 std::string change_text(double earlier, double later);

@@ -34,7 +34,8 @@ std::optional<Measure> counter_measure(const Range& range, Is is) {
   return of(is == Is::min ? range.min : is == Is::max ? range.max : range.last);
 }
 
-std::optional<Measure> measure_of(const Run& run, const std::string& name, const Figure& figure) {
+std::optional<Measure> measure_of(const RunFigures& run, const std::string& name,
+                                  const Figure& figure) {
   if (name.empty()) return Measure{static_cast<double>(run.stats.lost())};
   if (figure.is == Is::count) {
     Measure count;
@@ -52,8 +53,8 @@ std::optional<Measure> measure_of(const Run& run, const std::string& name, const
 
 class Judge {
  public:
-  Judge(const Run& run, const Run* earlier) : run_(run), earlier_(earlier) {
-    for (const Run* const each : {&run, earlier}) {
+  Judge(const RunFigures& run, const RunFigures* earlier) : run_(run), earlier_(earlier) {
+    for (const RunFigures* const each : {&run, earlier}) {
       if (each == nullptr) continue;
       for (const auto& [key, name] : each->stats.names) {
         names_.insert(key.first);
@@ -100,7 +101,7 @@ class Judge {
     return {limit.names};
   }
 
-  static Measure required(const Run& run, std::string_view which, const Limit& limit,
+  static Measure required(const RunFigures& run, std::string_view which, const Limit& limit,
                           const std::string& name) {
     const std::optional<Measure> measure = measure_of(run, name, limit.figure);
     if (!measure) {
@@ -151,8 +152,8 @@ class Judge {
                                              base::count_text(open, "span"), name));
   }
 
-  const Run& run_;
-  const Run* earlier_;
+  const RunFigures& run_;
+  const RunFigures* earlier_;
   std::set<std::string> names_;
   std::set<std::string> built_in_;
   std::set<std::string> warned_;
@@ -169,7 +170,7 @@ void check_condition(const Condition& condition, bool has_earlier) {
   }
 }
 
-Judgement judge(const Condition& condition, const Run& run, const Run* earlier) {
+Judgement judge(const Condition& condition, const RunFigures& run, const RunFigures* earlier) {
   check_condition(condition, earlier != nullptr);
   Judge judging(run, earlier);
   for (const std::vector<Limit>& limits : condition) {

@@ -25,6 +25,6 @@ struct Judgement {
 void check_condition(const Condition& condition, bool has_earlier);
 
 // Throws Error if a figure does not exist: a gate must not pass because its span was renamed.
-Judgement judge(const Condition& condition, const Run& run, const Run* earlier);
+Judgement judge(const Condition& condition, const RunFigures& run, const RunFigures* earlier);
 
 }  // namespace lookback::analysis

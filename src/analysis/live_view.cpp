@@ -65,6 +65,7 @@ LiveWait* LiveView::add_wait(const Record& wait, Duration time) {
   LiveWait& total =
       waits_.try_emplace({what, function, span}, LiveWait{what, function, span}).first->second;
   total.time = base::plus(total.time, std::max(time, Duration{}));
+  total.is_asleep = total.is_asleep && !wait.duration && !model::is_lock(begin->kind);
   return &total;
 }
 
@@ -111,7 +112,7 @@ LiveFigures LiveView::end_interval(Time now) {
   figures.spans = spans_;
   for (auto& [key, wait] : std::exchange(waits_, {})) figures.waits.push_back(std::move(wait));
   std::ranges::stable_sort(figures.waits, std::greater(), [](const LiveWait& wait) {
-    return std::pair(!wait.span.empty(), wait.time);
+    return std::tuple(!wait.span.empty(), !wait.is_asleep, wait.time);
   });
   for (const auto& [key, time] : std::exchange(functions_, {}))
     figures.functions.push_back({key.first, key.second, time});

@@ -30,6 +30,7 @@ struct LiveWait {
   std::string_view span;  // empty for an idle thread
   Duration time{};
   std::uint32_t threads_now = 0;
+  bool is_asleep = true;  // no lock, and none of them ended in the interval
 };
 
 struct HotFunction {
@@ -42,7 +43,7 @@ struct LiveFigures {
   Stats stats;                            // with the interval as its extent
   std::map<std::string, LiveSpan> spans;  // each stays for as long as its trend shows it
   Time trend_since{};
-  std::vector<LiveWait> waits;         // those inside spans first, and then the longest
+  std::vector<LiveWait> waits;         // those inside spans first, those asleep last, else by time
   std::vector<HotFunction> functions;  // the hottest first
 };
 

@@ -1,3 +1,4 @@
 lookback_add_part(base
-  SOURCES console.cpp digits.cpp escape.cpp options.cpp units.cpp worker.cpp
+  SOURCES console.cpp digits.cpp escape.cpp options.cpp
+    socket_address.cpp units.cpp worker.cpp
   LINKS lookback_filter fmt::fmt Threads::Threads)

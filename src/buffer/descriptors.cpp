@@ -8,6 +8,8 @@
 #include <iterator>
 #include <sstream>
 
+#include "base/socket_address.hpp"
+
 namespace lookback::buffer {
 namespace {
 
@@ -20,13 +22,12 @@ std::string endpoint_text(const std::string& printed) {
     address.s6_addr32[at] =
         static_cast<std::uint32_t>(std::strtoul(printed.substr(at * 8, 8).c_str(), nullptr, 16));
   }
-  const bool is_mapped = digits != 8 && IN6_IS_ADDR_V4MAPPED(&address);
-  const bool is_ipv4 = digits == 8 || is_mapped;
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  inet_ntop(is_ipv4 ? AF_INET : AF_INET6, &address.s6_addr32[is_mapped ? 3 : 0], text.data(),
-            text.size());
-  return fmt::format("{}{}{}:{}", is_ipv4 ? "" : "[", text.data(), is_ipv4 ? "" : "]",
-                     std::strtoul(&printed[digits + 1], nullptr, 16));
+  const std::uint16_t port =
+      htons(static_cast<std::uint16_t>(std::strtoul(&printed[digits + 1], nullptr, 16)));
+  const sockaddr_in short_form{AF_INET, port, {address.s6_addr32[0]}, {}};
+  const sockaddr_in6 long_form{AF_INET6, port, 0, address, 0};
+  return base::socket_address_text(digits == 8 ? ByteView(std::as_bytes(std::span(&short_form, 1)))
+                                               : std::as_bytes(std::span(&long_form, 1)));
 }
 
 template <class Take>
@@ -40,11 +41,11 @@ void for_each_row(const std::string& path, Take take) {
 
 }  // namespace
 
-DescriptorNames::DescriptorNames(const Buffer& buffer) {
+PresentDescriptors::PresentDescriptors(const Buffer& buffer) {
   if (const auto pid = buffer.running_pid()) folder_ = fmt::format("/proc/{}/", *pid);
 }
 
-std::string DescriptorNames::name_of(std::uint64_t descriptor) {
+std::string PresentDescriptors::name_of(std::uint64_t descriptor) {
   if (folder_.empty()) return {};
   std::error_code error;
   std::string link =
@@ -56,7 +57,7 @@ std::string DescriptorNames::name_of(std::uint64_t descriptor) {
 }
 
 // The names are those that the profile library gives a wait that has ended.
-void DescriptorNames::read_sockets() {
+void PresentDescriptors::read_sockets() {
   const auto link_of = [](const std::string& inode) { return "socket:[" + inode + ']'; };
   for (const char* table : {"net/tcp", "net/tcp6", "net/udp", "net/udp6"}) {
     for_each_row(folder_ + table, [&](const std::vector<std::string>& row) {

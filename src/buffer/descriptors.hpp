@@ -1,4 +1,5 @@
-// Names a running process's descriptors from outside, through /proc.
+// Names a running process's descriptors from outside, through /proc alone. Taking a copy of a
+// socket, as `record` does, would need the right to trace the process.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +10,9 @@
 
 namespace lookback::buffer {
 
-class DescriptorNames {
+class PresentDescriptors {
  public:
-  explicit DescriptorNames(const Buffer& buffer);
+  explicit PresentDescriptors(const Buffer& buffer);
 
   // A path, or a socket's peer. Empty if the process has ended or can't be looked into.
   std::string name_of(std::uint64_t descriptor);

@@ -122,7 +122,7 @@ PresentWaits::PresentWaits(const Buffer& buffer) {
     std::vector<ring::EntryOffset> modules;
   };
   std::multimap<std::uint64_t, Holder> holders;  // by lock
-  DescriptorNames descriptors(buffer);
+  PresentDescriptors descriptors(buffer);
   for_each_slot(buffer, [&](const ring::ThreadSlot& slot, const ring::ThreadSlot* shared) {
     const ring::PresentWait& wait = slot.wait;
     const ring::KnownStack& stack = slot.stacks[wait.stack];

@@ -12,7 +12,7 @@ class Doctor final : public Command {
 
   int run() override {
     std::vector<std::vector<std::string>> rows;
-    for (const sources::Finding& finding : recorder::examine_machine()) {
+    for (const sources::DoctorLine& finding : recorder::examine_machine()) {
       rows.push_back({finding.subject, finding.state, finding.fact});
       if (!finding.advice.empty()) rows.push_back({"", "", "-> " + finding.advice});
     }

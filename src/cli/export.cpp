@@ -60,7 +60,7 @@ class ExportCommand final : public Command {
     const otlp::Sent sent = otlp::export_trees(input_.trace_on_one_clock(), input_.selection(),
                                                settings, input_.trace().hosts());
     const int status = input_.conclude(sent.remarks);
-    return report_tally(sent.tally, settings) ? status : kFailed;
+    return report_receipt(sent.receipt, settings) ? status : kFailed;
   }
 
   void check_options(std::string_view format) const {

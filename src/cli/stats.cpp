@@ -51,24 +51,26 @@ class StatsCommand final : public Command {
     if (every_) return show_series();
     stream::Remarks remarks;
     if (!earlier_) {
-      const analysis::Run run{
+      const analysis::RunFigures run{
           analysis::collect_stats(input_.trace(), input_.selection(), options_, remarks)};
       return show(run, nullptr, remarks);
     }
     Input earlier_input(input_, *earlier_);
     const stream::Trace& trace = input_.trace();
     stream::Remarks earlier_remarks;
-    const analysis::Run earlier =
+    const analysis::RunFigures earlier =
         analysis::read_run(earlier_input.trace(), input_.selection(), {}, earlier_remarks);
     for (std::string& warning : earlier_remarks.warnings)
       warning.insert(0, "in the earlier source, ");
     const int earlier_status = earlier_input.conclude(earlier_remarks);
-    const analysis::Run run = analysis::read_run(trace, input_.selection(), options_, remarks);
+    const analysis::RunFigures run =
+        analysis::read_run(trace, input_.selection(), options_, remarks);
     return std::max(earlier_status, show(run, &earlier, remarks));
   }
 
  private:
-  int show(const analysis::Run& run, const analysis::Run* earlier, stream::Remarks& remarks) {
+  int show(const analysis::RunFigures& run, const analysis::RunFigures* earlier,
+           stream::Remarks& remarks) {
     const auto difference =
         earlier != nullptr ? std::optional(difference_of(*earlier, run)) : std::nullopt;
     if (!json_) {

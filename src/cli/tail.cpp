@@ -78,15 +78,17 @@ class Tail final : public Command {
     // A collector has its own timeout, in which the last batches may still get there.
     std::optional<recorder::StopDeadline> deadline;
     if (settings.path) deadline.emplace();
-    otlp::Tail tail(process, selection, settings);
+    otlp::TailSampler tail(process, selection, settings);
     for (buffer::Pace pace; !tail.at_end() && !recorder::is_asked_to_stop(); pace.rest()) {
       if (tail.step() > reader::LiveProcess::kEnoughForALook) pace.found_records();
       if (is_to_output && output_is_closed()) return kDone;
     }
+    // So that a second Ctrl-C does not wait for the collector.
+    if (!settings.path) recorder::restore_signals();
     const otlp::Sent sent = tail.finish();
     for (const std::string& warning : sent.remarks.warnings) say(warning);
     const int status = report_damage(sent.remarks.damage);
-    return report_tally(sent.tally, settings) ? status : kFailed;
+    return report_receipt(sent.receipt, settings) ? status : kFailed;
   }
 
   std::string process_;

@@ -1,6 +1,6 @@
 lookback_add_part(otlp
-  SOURCES answer.cpp batches.cpp delivery.cpp endpoint.cpp export.cpp items.cpp message.cpp
-    reading.cpp settings.cpp tail.cpp trees.cpp
+  SOURCES batches.cpp delivery.cpp endpoint.cpp export.cpp items.cpp message.cpp
+    reading.cpp reply.cpp settings.cpp tail.cpp trees.cpp
   LINKS lookback_output lookback_reader_part lookback_sources)
 target_link_libraries(lookback_otlp PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_compile_definitions(lookback_otlp PRIVATE LOOKBACK_VERSION="${PROJECT_VERSION}")

@@ -47,7 +47,7 @@ void Batches::send_due() {
   }
 }
 
-Tally Batches::finish() {
+Receipt Batches::finish() {
   for (const Signal signal : kSignals) send(signal);
   return delivery_->finish();
 }

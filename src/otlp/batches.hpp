@@ -10,7 +10,7 @@
 namespace lookback::otlp {
 
 struct Sent {
-  Tally tally;
+  Receipt receipt;
   stream::Remarks remarks;
 };
 
@@ -22,7 +22,7 @@ class Batches {
   void add(Signal signal, const Record& record, const Facts& facts);
   // Sends those that have waited for their delay.
   void send_due();
-  Tally finish();
+  Receipt finish();
 
  private:
   struct Filling {

@@ -31,18 +31,18 @@ class ToFile final : public Delivery {
     output_.buffer().append(batch.body);
     output_.end_line();
     output_.flush();
-    tally_.delivered.at(place_of(batch.signal)) += batch.count;
+    receipt_.delivered.at(place_of(batch.signal)) += batch.count;
   }
 
-  Tally finish() override {
+  Receipt finish() override {
     file_.finish();
-    return tally_;
+    return receipt_;
   }
 
  private:
   output::ExportFile file_;
   output::Output output_{file_.fd()};
-  Tally tally_;
+  Receipt receipt_;
 };
 
 // The batches of one signal, which a thread sends in order.
@@ -189,19 +189,19 @@ class ToCollector final : public Delivery {
     senders_.at(place)->send(std::move(batch));
   }
 
-  Tally finish() override {
+  Receipt finish() override {
     for (const auto& sender : senders_) {
       if (sender) sender->stop(/*gives_up=*/false);
     }
-    Tally tally;
+    Receipt receipt;
     for (std::size_t place = 0; place < senders_.size(); ++place) {
       Sender* const sender = senders_.at(place).get();
       if (sender == nullptr) continue;
       sender->join();
-      tally.delivered.at(place) = sender->delivered();
-      tally.failed.at(place) = sender->failed();
+      receipt.delivered.at(place) = sender->delivered();
+      receipt.failed.at(place) = sender->failed();
     }
-    return tally;
+    return receipt;
   }
 
  private:

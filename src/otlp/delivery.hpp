@@ -17,7 +17,7 @@ struct Batch {
 };
 
 // By Signal.
-struct Tally {
+struct Receipt {
   std::array<std::uint64_t, kSignals.size()> delivered{};
   std::array<std::uint64_t, kSignals.size()> failed{};
 };
@@ -33,7 +33,7 @@ class Delivery {
   virtual ~Delivery() = default;
 
   virtual void send(Batch batch) = 0;
-  virtual Tally finish() = 0;
+  virtual Receipt finish() = 0;
 };
 
 // It tells the user of each failure as it happens. The settings must outlast it.

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "otlp/answer.hpp"
+#include "otlp/reply.hpp"
 #include "output/gzip.hpp"
 #include "sources/addons/preload.hpp"
 
@@ -19,8 +19,8 @@ HttpClient* open_client(const SignalSettings& settings) {
   return reinterpret_cast<decltype(&lookback_open_http_client)>(function)(settings);
 }
 
-Outcome outcome_of(long status, const Answer& answer, const Batch& batch, const std::string& name) {
-  const std::string detail = answer.message.empty() ? "" : ": " + answer.message;
+Outcome outcome_of(long status, const Reply& reply, const Batch& batch, const std::string& name) {
+  const std::string detail = reply.message.empty() ? "" : ": " + reply.message;
   if (status / 100 != 2) {
     const bool lacks_logs = status == 404 && batch.signal == Signal::logs;
     return {.may_retry = status == 429 || (status >= 502 && status <= 504),
@@ -29,10 +29,10 @@ Outcome outcome_of(long status, const Answer& answer, const Batch& batch, const 
                 "{} answered with status {}{}{}", name, status, detail,
                 lacks_logs ? ". If it takes no logs, set OTEL_LOGS_EXPORTER=none" : "")};
   }
-  if (!answer.is_understood)
+  if (!reply.is_understood)
     return {.message = name + " reported success, but not in OTLP. Is it a collector?"};
-  if (answer.rejected == 0) return {.message = detail.empty() ? "" : name + " warns" + detail};
-  return {.rejected = std::min(answer.rejected, batch.count),
+  if (reply.rejected == 0) return {.message = detail.empty() ? "" : name + " warns" + detail};
+  return {.rejected = std::min(reply.rejected, batch.count),
           .message = fmt::format("{} rejected some {}s{}", name, noun_of(batch.signal), detail)};
 }
 
@@ -59,7 +59,7 @@ Outcome Endpoint::post(const Batch& batch, Duration limit) {
   }
   Outcome outcome = outcome_of(
       response.status,
-      parse_answer(response.status / 100 == 2, response.content_type, response.body), batch, name_);
+      parse_reply(response.status / 100 == 2, response.content_type, response.body), batch, name_);
   outcome.retry_after = response.retry_after;
   return outcome;
 }

@@ -47,7 +47,7 @@ Sent export_trees(const stream::Trace& trace, const stream::Selection& selection
   Verdicts verdicts(selection, kMostVerdicts);
   Reading(selection, range, [&](const Seen& seen) {
     verdicts.take(seen);
-    const Place& place = seen.facts.place;
+    const TreePlace& place = seen.facts.place;
     if (picks_all || !place.own) return;
     if (seen.is_selected) picked.insert(place.own.trace);
     if (place.outer) inside.emplace_back(place.own.trace, place.outer.trace);

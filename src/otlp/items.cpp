@@ -141,7 +141,7 @@ void ItemWriter::add_attributes(Key key, const Record& record, const Facts& fact
 }
 
 std::string ItemWriter::span(const Record& record, const Facts& facts) {
-  const Place& place = facts.place;
+  const TreePlace& place = facts.place;
   add_context(place.own, 1);
   if (place.parent != 0) out_.id({4, "parentSpanId"}, {&place.parent, 1});
   out_.text({5, "name"}, span_name(record));

@@ -13,7 +13,7 @@ namespace lookback::otlp {
 
 // What is known about a record beside its own values.
 struct Facts {
-  Place place;
+  TreePlace place;
   Time from{};
   Time until{};
   std::string failure{};  // how its process ended, if that left it open

@@ -54,7 +54,7 @@ std::string Reading::failure_of(const state::Interval& interval) const {
 
 void Reading::on_interval(const state::Interval& interval) {
   using Of = state::Interval::Of;
-  const Place place = trees_.on_interval(interval, tracker_.spans());
+  const TreePlace place = trees_.on_interval(interval, tracker_.spans());
   Seen seen{interval,
             signal_of(interval),
             {place, interval.from, interval.until, failure_of(interval)},

@@ -19,8 +19,8 @@ constexpr std::size_t kMostVerdictsAtOnce = 100;
 
 }  // namespace
 
-Tail::Tail(reader::LiveProcess& process, const stream::Selection& selection,
-           const Settings& settings, const reader::OpenedTrace& history)
+TailSampler::TailSampler(reader::LiveProcess& process, const stream::Selection& selection,
+                         const Settings& settings, const reader::OpenedTrace& history)
     : process_(process),
       range_(state::range_with_last(history, selection)),
       last_look_(base::plus(range_.until, std::chrono::milliseconds(50))),
@@ -28,17 +28,17 @@ Tail::Tail(reader::LiveProcess& process, const stream::Selection& selection,
       verdicts_(selection, kMostVerdictsAtOnce),
       reading_(selection, range_, [this](Seen& seen) { take(seen); }) {}
 
-std::size_t Tail::step() {
+std::size_t TailSampler::step() {
   const std::size_t count = process_.read([this](const Record& record) { reading_.take(record); });
   if (ready_.size() >= kMostReady || std::chrono::steady_clock::now() >= due_) pass_on_ready();
   batches_.send_due();
   return count;
 }
 
-void Tail::take(Seen& seen) {
+void TailSampler::take(Seen& seen) {
   verdicts_.take(seen);
   const Record& record = *seen.interval.record;
-  const Place place = seen.facts.place;
+  const TreePlace place = seen.facts.place;
   const auto add_to = [&](std::vector<Item>& items) {
     if (seen.signal) items.push_back({*seen.signal, model::KeptRecord(record), seen.facts});
   };
@@ -67,7 +67,7 @@ void Tail::take(Seen& seen) {
   make_room();
 }
 
-Tail::Tree& Tail::tree_of(const TraceId& id) {
+TailSampler::Tree& TailSampler::tree_of(const TraceId& id) {
   const auto [place, is_new] = by_id_.try_emplace(id);
   if (is_new) {
     place->second = trees_.insert(trees_.end(), {id});
@@ -77,18 +77,18 @@ Tail::Tree& Tail::tree_of(const TraceId& id) {
   return *place->second;
 }
 
-void Tail::forget(const TraceId& id) {
+void TailSampler::forget(const TraceId& id) {
   const auto tree = by_id_.extract(id).mapped();
   bytes_ -= tree->bytes;
   trees_.erase(tree);
 }
 
-void Tail::add_bytes(Tree& tree, std::size_t bytes) {
+void TailSampler::add_bytes(Tree& tree, std::size_t bytes) {
   tree.bytes += bytes;
   bytes_ += bytes;
 }
 
-void Tail::pick(const TraceId& id) {
+void TailSampler::pick(const TraceId& id) {
   for (std::vector<TraceId> left{id}; !left.empty();) {
     const auto found = by_id_.find(left.back());
     left.pop_back();
@@ -103,7 +103,7 @@ void Tail::pick(const TraceId& id) {
 }
 
 // A trace that has an open span keeps its place, so that it is still known to be picked or cut.
-void Tail::make_room() {
+void TailSampler::make_room() {
   while (bytes_ > kMostHeldBytes) {
     Tree& oldest = tree_of(trees_.front().id);
     if (!reading_.trees().has_open_span(oldest.id)) {
@@ -117,7 +117,7 @@ void Tail::make_room() {
   }
 }
 
-void Tail::pass_on_ready() {
+void TailSampler::pass_on_ready() {
   const auto start = std::chrono::steady_clock::now();
   std::unique_ptr<reader::OpenedTrace> history;
   verdicts_.find([&]() -> const stream::Trace& { return *(history = process_.history()); });
@@ -132,7 +132,7 @@ void Tail::pass_on_ready() {
       now + std::clamp<Duration>(20 * (now - start), kLeastBetweenVerdicts, kMostBetweenVerdicts);
 }
 
-Sent Tail::finish() {
+Sent TailSampler::finish() {
   step();
   reading_.finish({{process_.pid(), process_.fate()}});
   pass_on_ready();

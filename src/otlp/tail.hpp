@@ -16,11 +16,12 @@
 
 namespace lookback::otlp {
 
-class Tail {
+class TailSampler {
  public:
   // The process and the settings must outlast this.
-  Tail(reader::LiveProcess& process, const stream::Selection& selection, const Settings& settings)
-      : Tail(process, selection, settings, *process.history()) {}
+  TailSampler(reader::LiveProcess& process, const stream::Selection& selection,
+              const Settings& settings)
+      : TailSampler(process, selection, settings, *process.history()) {}
 
   // Takes what is new, and sends what is due. Returns how many records that was.
   std::size_t step();
@@ -42,8 +43,8 @@ class Tail {
     bool is_cut = false;
   };
 
-  Tail(reader::LiveProcess& process, const stream::Selection& selection, const Settings& settings,
-       const reader::OpenedTrace& history);
+  TailSampler(reader::LiveProcess& process, const stream::Selection& selection,
+              const Settings& settings, const reader::OpenedTrace& history);
 
   void take(Seen& seen);
   Tree& tree_of(const TraceId& id);

@@ -48,7 +48,7 @@ void Trees::on_begin(const Record& begin, std::uint64_t ordinal, const stream::O
   const SpanContext around = parent != nullptr ? parent->place.own : SpanContext{};
   Open open{.place = {.own = {trace_in(begin), new_id(begin, 1)}},
             .is_header = model::role_of(begin) == Role::trace};
-  Place& place = open.place;
+  TreePlace& place = open.place;
   place.has_own_id = place.own || (parent != nullptr && parent->place.has_own_id);
   if (!place.own) place.own.trace = around.trace;
   if (!place.own) place.own.trace = {new_id(begin, 2), new_id(begin, 3)};
@@ -68,7 +68,7 @@ void Trees::on_begin(const Record& begin, std::uint64_t ordinal, const stream::O
   ++counts_[place.own.trace];
 }
 
-Place Trees::on_interval(const state::Interval& interval, const stream::OpenSpans& spans) {
+TreePlace Trees::on_interval(const state::Interval& interval, const stream::OpenSpans& spans) {
   const Record& record = *interval.record;
   kinship_.on_interval(interval, spans);
   if (interval.of == state::Interval::Of::span || interval.of == state::Interval::Of::open_span) {
@@ -80,7 +80,7 @@ Place Trees::on_interval(const state::Interval& interval, const stream::OpenSpan
   }
   const stream::SpanPath path = spans.path_of(model::thread_key(record));
   const Open* const around = path.empty() ? nullptr : find(path.back().ordinal + 1);
-  Place place{.own = {trace_in(record)}};
+  TreePlace place{.own = {trace_in(record)}};
   place.has_own_id = static_cast<bool>(place.own);
   if (around != nullptr && (!place.own || place.own.trace == around->place.own.trace))
     place.own = around->place.own;

@@ -32,7 +32,7 @@ struct SpanContext {
   std::uint64_t span = 0;  // 0 for none
 };
 
-struct Place {
+struct TreePlace {
   SpanContext own{};  // of a log, the span that it is in, if any
   std::uint64_t parent = 0;
   bool has_remote_parent = false;
@@ -45,13 +45,13 @@ class Trees {
  public:
   // As for an Observer.
   void on_begin(const Record& begin, std::uint64_t ordinal, const stream::OpenSpans& spans);
-  Place on_interval(const state::Interval& interval, const stream::OpenSpans& spans);
+  TreePlace on_interval(const state::Interval& interval, const stream::OpenSpans& spans);
 
   [[nodiscard]] bool has_open_span(const TraceId& trace) const { return counts_.contains(trace); }
 
  private:
   struct Open {
-    Place place;
+    TreePlace place;
     bool is_header = false;
   };
 

@@ -15,9 +15,9 @@
 namespace lookback::recorder {
 namespace {
 
-using sources::Finding;
+using sources::DoctorLine;
 
-Finding examine_clock() {
+DoctorLine examine_clock() {
   const std::string source =
       sources::first_line_of("/sys/devices/system/clocksource/clocksource0/current_clocksource");
   if (source == "tsc" || source == "arch_sys_counter") {
@@ -29,7 +29,7 @@ Finding examine_clock() {
           "times are right, and events cost more; see available_clocksource in /sys for tsc"};
 }
 
-Finding examine_buffer_folder() {
+DoctorLine examine_buffer_folder() {
   constexpr std::uint64_t kRoomForSome = std::uint64_t{64} << 20;
   const std::filesystem::path folder = buffer::buffer_folder();
   const std::string elsewhere = "set LOOKBACK_DIR to a folder of your own, best on a tmpfs";
@@ -51,7 +51,7 @@ Finding examine_buffer_folder() {
           "run 'lookback clean', or enlarge it, as with docker's --shm-size"};
 }
 
-Finding examine_cores() {
+DoctorLine examine_cores() {
   const std::string pattern = sources::first_line_of("/proc/sys/kernel/core_pattern");
   rlimit limit{};
   getrlimit(RLIMIT_CORE, &limit);
@@ -67,8 +67,8 @@ Finding examine_cores() {
 
 }  // namespace
 
-std::vector<Finding> examine_machine() {
-  std::vector<Finding> findings{examine_clock(), examine_buffer_folder(), examine_cores()};
+std::vector<DoctorLine> examine_machine() {
+  std::vector<DoctorLine> findings{examine_clock(), examine_buffer_folder(), examine_cores()};
   for (const auto make : sources::kAllSources)
     std::ranges::move(make()->examine_machine(), std::back_inserter(findings));
   return findings;

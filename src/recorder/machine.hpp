@@ -5,6 +5,6 @@
 namespace lookback::recorder {
 
 // What this machine allows recording, and then each data source.
-std::vector<sources::Finding> examine_machine();
+std::vector<sources::DoctorLine> examine_machine();
 
 }  // namespace lookback::recorder

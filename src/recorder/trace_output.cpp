@@ -203,7 +203,7 @@ void TraceOutput::finish(DrainSummary drained) {
     if (held_ != nullptr) advance_held(Time::max());
   });
   worker_.wait();
-  sources::Summary summary;
+  sources::RecordingSummary summary;
   summary.processes = drained.processes;
   summary.advice_if_empty =
       "no process made a buffer: is the program linked with Lookback, and does it reach a call "

@@ -82,7 +82,7 @@ struct Target {
   bool is_optional;                    // the recording is of use even if this source fails on it
 };
 
-struct Summary {
+struct RecordingSummary {
   std::string lines;            // each starts with a newline
   std::size_t processes = 0;    // the most that any one source saw
   std::string next_step;        // the verb that shows the trace best; the first source's stays
@@ -90,7 +90,7 @@ struct Summary {
 };
 
 // A line of `lookback doctor`.
-struct Finding {
+struct DoctorLine {
   const char* subject;
   const char* state;  // "ok", "limited" or "no"
   std::string fact;
@@ -125,10 +125,10 @@ class DataSource {
   virtual void show_unfinished(Sink& /*sink*/) {}
   // Stops, and writes the rest.
   virtual void finish(Sink& /*sink*/) {}
-  virtual void summarise(Summary& summary) const = 0;
+  virtual void summarise(RecordingSummary& summary) const = 0;
 
   // What this machine allows the source, whatever the options. It traces nothing.
-  [[nodiscard]] virtual std::vector<Finding> examine_machine() const { return {}; }
+  [[nodiscard]] virtual std::vector<DoctorLine> examine_machine() const { return {}; }
 };
 
 }  // namespace lookback::sources

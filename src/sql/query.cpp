@@ -85,12 +85,14 @@ void note_name(const Token& token, const Token* previous, bool is_in_list, Query
   const auto follows = [previous](std::string_view words) {
     return previous != nullptr && filter::is_one_of(previous->written, words);
   };
-  // SQLite takes a string for a name where only a name can stand.
-  if (token.kind != Token::Is::name && !follows("from join .")) return;
-  const bool is_new = query.names.insert(lowered(token.value)).second;
+  // SQLite takes a string for a name where only a name can stand, so strings count too.
+  const std::string name = lowered(token.value);
+  query.names.insert(name);
+  if (follows("as") && !query.fields.contains(name)) query.aliases.insert(name);
   const bool is_meant_as_text =
       token.written.starts_with('"') && (follows("= like glob") || is_in_list);
-  if (is_new && !is_meant_as_text && !follows("as")) query.fields.insert(lowered(token.value));
+  if (token.kind == Token::Is::name && !is_meant_as_text && !query.aliases.contains(name))
+    query.fields.insert(name);
 }
 
 // These two return how many tokens they have replaced.

@@ -25,9 +25,10 @@ struct Query {
   [[nodiscard]] bool mentions(std::string_view name) const;
 
   std::string text;
-  std::vector<LookUp> look_ups{};  // the first is the column look_up_name(0)
-  std::set<std::string> names{};   // in lower case
-  std::set<std::string> fields{};  // those of the names that may mean a field
+  std::vector<LookUp> look_ups{};   // the first is the column look_up_name(0)
+  std::set<std::string> names{};    // in lower case
+  std::set<std::string> fields{};   // those of the names that may mean a field
+  std::set<std::string> aliases{};  // and those that first appear after AS
   bool takes_all_columns = false;
 };
 

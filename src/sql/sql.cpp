@@ -21,7 +21,7 @@ constexpr std::string_view kNoSuchColumn = "no such column: ";
 
 class Answering {
  public:
-  explicit Answering(const Request& request)
+  explicit Answering(const SqlRequest& request)
       : request_(request), query_(parse_query(request.query)) {
     add_percentiles(database_, warnings_);
     for (const Table table : output::kTables)
@@ -143,7 +143,7 @@ class Answering {
     }
   }
 
-  const Request& request_;
+  const SqlRequest& request_;
   Query query_;
   std::set<std::string> warnings_;
   Database database_;
@@ -152,7 +152,7 @@ class Answering {
 
 }  // namespace
 
-stream::Remarks run_query(const Request& request) {
+stream::Remarks run_query(const SqlRequest& request) {
   Answering answering(request);
   answering.check_first_statement();
   stream::Remarks remarks = answering.load();

@@ -11,7 +11,7 @@ namespace lookback::sql {
 
 enum class Format : std::uint8_t { text, csv, json };
 
-struct Request {
+struct SqlRequest {
   const stream::Trace& trace;
   stream::Selection selection;
   std::vector<output::TableSource> sources;  // by SourceLabel::number
@@ -21,6 +21,6 @@ struct Request {
 };
 
 // Throws UsageError for a mistake in the query.
-stream::Remarks run_query(const Request& request);
+stream::Remarks run_query(const SqlRequest& request);
 
 }  // namespace lookback::sql

@@ -15,7 +15,7 @@
 #include "fuzz.hpp"
 #include "model/kept_record.hpp"
 #include "model/render.hpp"
-#include "otlp/answer.hpp"
+#include "otlp/reply.hpp"
 #include "otlp/settings.hpp"
 #include "reader/trace.hpp"
 #include "settings/channel_list.hpp"
@@ -153,7 +153,7 @@ void read_chrome_trace(ByteView input) {
 
 void parse_gate_condition(ByteView input) {
   static const reader::OpenedTrace trace({kStoredTrace});
-  static const analysis::Run run = [] {
+  static const analysis::RunFigures run = [] {
     stream::Remarks unused;
     return analysis::read_run(trace, {}, {}, unused);
   }();
@@ -172,7 +172,7 @@ void parse_for_otlp(ByteView input) {
   const std::string text(base::text_of(input.subspan(1)));
   const auto choice = static_cast<unsigned>(input.front()) % 10;
   if (choice < 4) {
-    if (!otlp::parse_answer(choice % 2 == 0, choice < 2 ? "protobuf" : "json", text).is_understood)
+    if (!otlp::parse_reply(choice % 2 == 0, choice < 2 ? "protobuf" : "json", text).is_understood)
       throw Error(text);
     return;
   }

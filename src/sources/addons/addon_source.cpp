@@ -130,14 +130,14 @@ class AddonSource final : public DataSource {
     }
   }
 
-  void summarise(Summary& summary) const override {
+  void summarise(RecordingSummary& summary) const override {
     if (summary.next_step.empty())
       summary.next_step = locks_ ? "profile --view blocked" : "profile --view alloc";
     summary.advice_if_empty =
         "nothing waited or was sampled. A static or set-uid program can't be preloaded into";
   }
 
-  [[nodiscard]] std::vector<Finding> examine_machine() const override {
+  [[nodiscard]] std::vector<DoctorLine> examine_machine() const override {
     try {
       find_addon("alloc");
       return {{"add-ons", "ok",

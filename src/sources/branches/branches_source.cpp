@@ -53,16 +53,16 @@ struct Traced {
   std::optional<Pump> pump;
 };
 
-Finding examine_stepping() {
+DoctorLine examine_stepping() {
   if (const std::string_view why = why_no_stepping(); !why.empty()) {
     return {"stepping", "no", std::string(why), "build with -fsanitize-coverage=trace-pc"};
   }
-  const Finding ptrace = examine_ptrace();
+  const DoctorLine ptrace = examine_ptrace();
   if (ptrace.advice.empty()) return {"stepping", "ok", "--branches and --within, on any program"};
   return {"stepping", "no", ptrace.fact, "set it to 1, or compile the blocks in"};
 }
 
-Finding examine_hardware(const char* subject, BranchSource source) {
+DoctorLine examine_hardware(const char* subject, BranchSource source) {
   const bool is_store = source == BranchSource::hardware;
   if ((is_store && !has_branch_store()) || refusal_of(branch_attributes({.source = source}))) {
     return {subject, "no", "none can be used; this path has not been run on hardware",
@@ -137,7 +137,7 @@ class BranchesSource final : public DataSource {
     }
   }
 
-  void summarise(Summary& summary) const override {
+  void summarise(RecordingSummary& summary) const override {
     std::size_t processes = 0;
     for (const Traced& traced : traced_) processes += traced.records.processes();
     summary.processes = std::max(summary.processes, processes);
@@ -146,7 +146,7 @@ class BranchesSource final : public DataSource {
                     within_ ? ", within " + options_.within : "");
   }
 
-  [[nodiscard]] std::vector<Finding> examine_machine() const override {
+  [[nodiscard]] std::vector<DoctorLine> examine_machine() const override {
     return {examine_stepping(), examine_hardware("branch trace store", BranchSource::hardware),
             examine_hardware("last-branch records", BranchSource::sampled)};
   }

@@ -44,7 +44,7 @@ class FunctionsSource final : public DataSource {
     return record;  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
 
-  void summarise(Summary& summary) const override {
+  void summarise(RecordingSummary& summary) const override {
     summary.lines += "\n  calls    " + base::count_text(calls_);
     if (calls_ != 0) return;
     summary.lines +=

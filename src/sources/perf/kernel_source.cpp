@@ -185,8 +185,8 @@ class KernelSource final : public TracedSource {
     }
   }
 
-  void summarise(Summary& summary) const override;
-  [[nodiscard]] std::vector<Finding> examine_machine() const override { return examine_perf(); }
+  void summarise(RecordingSummary& summary) const override;
+  [[nodiscard]] std::vector<DoctorLine> examine_machine() const override { return examine_perf(); }
 
  private:
   void check_sampling();
@@ -300,7 +300,7 @@ void KernelSource::start_sampling(const Target& target, Sampled& sampled) {
   }
 }
 
-void KernelSource::summarise(Summary& summary) const {
+void KernelSource::summarise(RecordingSummary& summary) const {
   if (!has_started_) return;
   count_processes(summary);
   if (summary.next_step.empty() && (sched_ || !sampled_.empty()))

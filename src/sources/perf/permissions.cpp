@@ -13,7 +13,7 @@
 namespace lookback::sources {
 namespace {
 
-Finding examine_sampling() {
+DoctorLine examine_sampling() {
   if (const auto why = refusal_of(sampling_attributes({}))) {
     return {"perf events", "no", *why,
             "events, --locks and --alloc work without it; for the rest: sysctl "
@@ -24,7 +24,7 @@ Finding examine_sampling() {
                       kernel_setting("perf_event_max_sample_rate").value_or(0))};
 }
 
-Finding examine_kernel_time() {
+DoctorLine examine_kernel_time() {
   perf_event_attr attributes = sampling_attributes({});
   attributes.exclude_kernel = 0;
   if (!refusal_of(attributes)) return {"kernel time", "ok", "time in system calls is sampled too"};
@@ -32,14 +32,14 @@ Finding examine_kernel_time() {
           "needs CAP_PERFMON, or sysctl kernel.perf_event_paranoid=1"};
 }
 
-Finding examine_all_cpus() {
+DoctorLine examine_all_cpus() {
   if (!refusal_of(sampling_attributes({}), PerfScope::kAny))
     return {"whole machine", "ok", "--all-cpus"};
   return {"whole machine", "no", "--all-cpus is not permitted",
           "needs CAP_PERFMON, or sysctl kernel.perf_event_paranoid=0"};
 }
 
-Finding examine_counters() {
+DoctorLine examine_counters() {
   if (!refusal_of(sampling_attributes({.event = SampleEvent::cycles}))) {
     return {"hardware counters", "ok",
             "--sample-on cycles; this path has not been tested on real counters"};
@@ -49,7 +49,7 @@ Finding examine_counters() {
           "a virtual machine needs its host to pass the PMU through"};
 }
 
-Finding examine_watchpoints() {
+DoctorLine examine_watchpoints() {
   static std::uint64_t watched;
   const auto why = refusal_of(sampling_attributes(
       {.event = SampleEvent::writes, .address = reinterpret_cast<std::uintptr_t>(&watched)}));
@@ -57,7 +57,7 @@ Finding examine_watchpoints() {
   return {"watchpoints", "ok", "--sample-on writes:VARIABLE"};
 }
 
-Finding examine_locked_memory() {
+DoctorLine examine_locked_memory() {
   const rlim_t wanted = (rlim_t{1} << 20) * static_cast<rlim_t>(cpu_count());
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
@@ -91,7 +91,7 @@ std::optional<std::string> refusal_of_tracepoint(const std::string& name) {
   }
 }
 
-Finding examine_tracepoints(const char* subject, const std::string& name, const char* options) {
+DoctorLine examine_tracepoints(const char* subject, const std::string& name, const char* options) {
   const auto why = refusal_of_tracepoint(name);
   if (!why) return {subject, "ok", options};
   return {subject, "no", fmt::format("{}: {}", options, *why),
@@ -99,7 +99,7 @@ Finding examine_tracepoints(const char* subject, const std::string& name, const 
           "takes CAP_SYS_ADMIN"};
 }
 
-Finding examine_ptrace() {
+DoctorLine examine_ptrace() {
   const std::int64_t scope = kernel_setting("yama/ptrace_scope").value_or(0);
   if (scope <= 1 || (scope == 2 && geteuid() == 0)) {
     return {"ptrace", "ok",
@@ -109,7 +109,7 @@ Finding examine_ptrace() {
           "for writes:VARIABLE, use --pid or an address, or set it to 1"};
 }
 
-std::vector<Finding> examine_perf() {
+std::vector<DoctorLine> examine_perf() {
   return {examine_sampling(),
           examine_kernel_time(),
           examine_all_cpus(),

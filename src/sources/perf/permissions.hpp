@@ -13,8 +13,8 @@ std::optional<std::string> refusal_of(const perf_event_attr& attributes, int tid
 std::optional<std::string> refusal_of_tracepoint(const std::string& name);
 
 // Whether `options` can have the tracepoint that they need.
-Finding examine_tracepoints(const char* subject, const std::string& name, const char* options);
-Finding examine_ptrace();
-std::vector<Finding> examine_perf();
+DoctorLine examine_tracepoints(const char* subject, const std::string& name, const char* options);
+DoctorLine examine_ptrace();
+std::vector<DoctorLine> examine_perf();
 
 }  // namespace lookback::sources

@@ -148,7 +148,7 @@ void Tasks::emit_loss(const PerfMessage& message, const PerfLost& lost, Writer w
                   time_of(message.time));
 }
 
-void Tasks::emit_unseen_end(const Moment& since, std::int64_t until, Sink& sink) {
+void Tasks::emit_unseen_end(const ThreadMoment& since, std::int64_t until, Sink& sink) {
   const Origin& origin =
       thread_of(since.pid, since.tid).writers.at(static_cast<std::size_t>(Writer::probes)).origin;
   const Loss loss{.count = 1, .until = time_of(until), .cause = "unseen_return"};
@@ -213,7 +213,7 @@ void Tasks::unwind(std::uint32_t pid, const PerfSample& sample, Unwound& unwound
                                           stack_copy_of(sample), unwound.frames);
 }
 
-void Tasks::emit_state(const Moment& at, SchedState state, std::uint32_t cpu, Sink& sink) {
+void Tasks::emit_state(const ThreadMoment& at, SchedState state, std::uint32_t cpu, Sink& sink) {
   // It would seem to be blocked for the rest of the trace.
   if (ended_slot(at.tid) == at.tid) return;
   thread_of(at.pid, at.tid).is_running = state == SchedState::running;
@@ -222,7 +222,7 @@ void Tasks::emit_state(const Moment& at, SchedState state, std::uint32_t cpu, Si
   emit(at, Writer::kernel, {.type = &model::sched_type(), .fields = fields}, sink);
 }
 
-void Tasks::emit(const Moment& at, Writer writer, Record record, Sink& sink) {
+void Tasks::emit(const ThreadMoment& at, Writer writer, Record record, Sink& sink) {
   Thread::Stream& stream = thread_of(at.pid, at.tid).writers.at(static_cast<std::size_t>(writer));
   record.origin = &stream.origin;
   record.time = stream.latest = std::max(stream.latest, time_of(at.time));
@@ -231,7 +231,7 @@ void Tasks::emit(const Moment& at, Writer writer, Record record, Sink& sink) {
   late_names_.write(record, space_of(at.pid).jit(), sink);
 }
 
-void Tasks::show(const Moment& at, Writer writer, Record record, Sink& sink) {
+void Tasks::show(const ThreadMoment& at, Writer writer, Record record, Sink& sink) {
   record.origin = &thread_of(at.pid, at.tid).writers.at(static_cast<std::size_t>(writer)).origin;
   record.time = time_of(at.time);
   if (record.stack == nullptr) return sink.write(record);

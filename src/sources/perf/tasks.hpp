@@ -18,13 +18,13 @@
 namespace lookback::sources {
 
 // A thread at a time of CLOCK_MONOTONIC.
-struct Moment {
+struct ThreadMoment {
   std::uint32_t pid = 0;
   std::uint32_t tid = 0;
   std::int64_t time = 0;
 };
 
-inline Moment moment_of(const PerfMessage& message) {
+inline ThreadMoment moment_of(const PerfMessage& message) {
   return {message.pid, message.tid, message.time};
 }
 
@@ -62,13 +62,13 @@ class Tasks {
   void unwind(std::uint32_t pid, const PerfSample& sample, Unwound& unwound);
 
   // Gives the record its origin, time and number, and writes it.
-  void emit(const Moment& at, Writer writer, Record record, Sink& sink);
+  void emit(const ThreadMoment& at, Writer writer, Record record, Sink& sink);
   // Likewise, but without a number, since it may be emitted later.
-  void show(const Moment& at, Writer writer, Record record, Sink& sink);
-  void emit_state(const Moment& at, model::SchedState state, std::uint32_t cpu, Sink& sink);
+  void show(const ThreadMoment& at, Writer writer, Record record, Sink& sink);
+  void emit_state(const ThreadMoment& at, model::SchedState state, std::uint32_t cpu, Sink& sink);
   void emit_loss(const PerfMessage& message, const PerfLost& lost, Writer writer, Sink& sink);
   // The end of one span is missing, which was between the two times.
-  void emit_unseen_end(const Moment& since, std::int64_t until, Sink& sink);
+  void emit_unseen_end(const ThreadMoment& since, std::int64_t until, Sink& sink);
   // Writes the records that still wait for the names of generated code.
   void release_held(Sink& sink) { late_names_.release_all(sink); }
 

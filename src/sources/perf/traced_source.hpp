@@ -25,7 +25,7 @@ class TracedSource : public DataSource {
   }
   // After use_tracer().
   [[nodiscard]] KernelTracer& tracer() const { return *tracer_; }
-  void count_processes(Summary& summary) const {
+  void count_processes(RecordingSummary& summary) const {
     if (tracer_ != nullptr)
       summary.processes = std::max(summary.processes, tracer_->tasks().processes_seen());
   }

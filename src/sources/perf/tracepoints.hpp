@@ -29,7 +29,7 @@ class Tracepoints final : public Tap {
   Tasks& tasks_;
   std::unordered_map<std::uint16_t, Known> known_;  // by id
   base::ByteBuffer fields_;
-  Moment latest_;  // of the latest that may be told twice
+  ThreadMoment latest_;  // of the latest that may be told twice
   std::vector<std::byte> latest_raw_;
   std::uint64_t hits_ = 0;
 };

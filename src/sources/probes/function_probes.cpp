@@ -91,7 +91,8 @@ void FunctionProbes::add_leaps(ProbedFile& file) {
   }
 }
 
-void FunctionProbes::on_hit(const Moment& at, std::size_t number, const ProbeHit& hit, Sink& sink) {
+void FunctionProbes::on_hit(const ThreadMoment& at, std::size_t number, const ProbeHit& hit,
+                            Sink& sink) {
   const Site& site = sites_[number];
   const std::uint64_t slot = hit.number(0) + static_cast<std::uint64_t>(site.to_return_address);
   if (site.role == Role::entry || site.role == Role::entry_and_exit)
@@ -117,7 +118,7 @@ void FunctionProbes::on_hit(const Moment& at, std::size_t number, const ProbeHit
   end_calls(at, 0, slot, site.left, sink);
 }
 
-void FunctionProbes::enter(const Moment& at, const Site& site, const ProbeHit& hit,
+void FunctionProbes::enter(const ThreadMoment& at, const Site& site, const ProbeHit& hit,
                            std::uint64_t slot, Sink& sink) {
   Thread& thread = threads_[at.tid];
   const Function& function = functions_[site.function];
@@ -141,7 +142,7 @@ void FunctionProbes::enter(const Moment& at, const Site& site, const ProbeHit& h
                sink);
 }
 
-void FunctionProbes::leave(const Moment& at, const Site& site, const ProbeHit& hit,
+void FunctionProbes::leave(const ThreadMoment& at, const Site& site, const ProbeHit& hit,
                            std::uint64_t slot, Sink& sink) {
   std::vector<Call>& open = threads_[at.tid].open;
   const auto last = open.rbegin() + std::min(std::ssize(open), kDeepestSearch);
@@ -172,7 +173,7 @@ void FunctionProbes::leave(const Moment& at, const Site& site, const ProbeHit& h
   }
 }
 
-void FunctionProbes::end_call(const Moment& at, const Call& call, Left left, Sink& sink) {
+void FunctionProbes::end_call(const ThreadMoment& at, const Call& call, Left left, Sink& sink) {
   tasks().emit(at, Tasks::Writer::probes,
                {.type = functions_[call.function].left,
                 .span = call.number,
@@ -180,8 +181,8 @@ void FunctionProbes::end_call(const Moment& at, const Call& call, Left left, Sin
                sink);
 }
 
-void FunctionProbes::end_calls(const Moment& at, std::uint64_t from, std::uint64_t to, Left left,
-                               Sink& sink) {
+void FunctionProbes::end_calls(const ThreadMoment& at, std::uint64_t from, std::uint64_t to,
+                               Left left, Sink& sink) {
   std::vector<Call>& open = threads_[at.tid].open;
   while (!open.empty() && open.back().return_address_at >= from &&
          open.back().return_address_at <= to) {

@@ -63,14 +63,15 @@ class FunctionProbes final : public Uprobes {
   };
 
   void add(ProbeSite site, const Site& role);
-  void on_hit(const Moment& at, std::size_t number, const ProbeHit& hit, Sink& sink) override;
+  void on_hit(const ThreadMoment& at, std::size_t number, const ProbeHit& hit, Sink& sink) override;
   void on_hits_lost() override;
-  void enter(const Moment& at, const Site& site, const ProbeHit& hit, std::uint64_t slot,
+  void enter(const ThreadMoment& at, const Site& site, const ProbeHit& hit, std::uint64_t slot,
              Sink& sink);
-  void leave(const Moment& at, const Site& site, const ProbeHit& hit, std::uint64_t slot,
+  void leave(const ThreadMoment& at, const Site& site, const ProbeHit& hit, std::uint64_t slot,
              Sink& sink);
-  void end_call(const Moment& at, const Call& call, Left left, Sink& sink);
-  void end_calls(const Moment& at, std::uint64_t from, std::uint64_t to, Left left, Sink& sink);
+  void end_call(const ThreadMoment& at, const Call& call, Left left, Sink& sink);
+  void end_calls(const ThreadMoment& at, std::uint64_t from, std::uint64_t to, Left left,
+                 Sink& sink);
 
   std::vector<Function> functions_;
   std::vector<Site> sites_;  // by the site's number

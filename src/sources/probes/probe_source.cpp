@@ -118,7 +118,7 @@ class ProbeSource final : public TracedSource {
     return true;
   }
 
-  void summarise(Summary& summary) const override {
+  void summarise(RecordingSummary& summary) const override {
     count_processes(summary);
     summary.lines +=
         fmt::format("\n  probes   {} of {}", base::count_text(probes_.value().calls(), "call"),
@@ -127,7 +127,7 @@ class ProbeSource final : public TracedSource {
     summary.next_step = "stats";
   }
 
-  [[nodiscard]] std::vector<Finding> examine_machine() const override {
+  [[nodiscard]] std::vector<DoctorLine> examine_machine() const override {
     return {examine_uprobes()};
   }
 

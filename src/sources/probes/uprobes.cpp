@@ -168,7 +168,7 @@ void Uprobes::count_hit(Site& site, std::int64_t time) {
       site.site.label, base::count_text(rate / 1000 * 1000)));
 }
 
-Finding examine_uprobes() {
+DoctorLine examine_uprobes() {
   try {
     Tracefs().prepare_probes();
     return {"probes", "ok", "--probe and --usdt"};

@@ -63,7 +63,8 @@ class Uprobes : public Tap {
   std::size_t add_site(ProbeSite site);
   [[nodiscard]] Tasks& tasks() const { return tracer_.tasks(); }
 
-  virtual void on_hit(const Moment& at, std::size_t site, const ProbeHit& hit, Sink& sink) = 0;
+  virtual void on_hit(const ThreadMoment& at, std::size_t site, const ProbeHit& hit,
+                      Sink& sink) = 0;
   // Hits of any thread may be missing.
   virtual void on_hits_lost() {}
 
@@ -95,6 +96,6 @@ class Uprobes : public Tap {
 };
 
 // Whether --probe and --usdt can work here.
-Finding examine_uprobes();
+DoctorLine examine_uprobes();
 
 }  // namespace lookback::sources

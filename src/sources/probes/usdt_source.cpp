@@ -73,7 +73,7 @@ class UsdtProbes final : public Uprobes {
     return values;
   }
 
-  void on_hit(const Moment& at, std::size_t site, const ProbeHit& hit, Sink& sink) override {
+  void on_hit(const ThreadMoment& at, std::size_t site, const ProbeHit& hit, Sink& sink) override {
     fields_.clear();
     const bool is_whole = hit.append_values(0, SIZE_MAX, fields_);
     ++hits_;
@@ -122,7 +122,7 @@ class UsdtSource final : public TracedSource {
     return true;
   }
 
-  void summarise(Summary& summary) const override {
+  void summarise(RecordingSummary& summary) const override {
     count_processes(summary);
     summary.lines +=
         fmt::format("\n  usdt     {} in {}", base::count_text(probes_.value().hits(), "hit"),

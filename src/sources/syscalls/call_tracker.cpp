@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/console.hpp"
+#include "base/socket_address.hpp"
 #include "filter/text.hpp"
 #include "sources/perf/perf_attributes.hpp"
 #include "sources/perf/system.hpp"
@@ -133,12 +134,12 @@ const CallInProgress* CallTracker::find(std::uint32_t tid) const {
   return goes_on ? &known.interrupted : &known.present;
 }
 
-std::optional<Moment> CallTracker::thread_with(std::uint32_t kernel_tid) const {
+std::optional<ThreadMoment> CallTracker::thread_with(std::uint32_t kernel_tid) const {
   const auto found = by_kernel_tid_.find(kernel_tid);
   return found != by_kernel_tid_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-void CallTracker::note_ids(const Moment& thread, std::uint32_t kernel_tid) {
+void CallTracker::note_ids(const ThreadMoment& thread, std::uint32_t kernel_tid) {
   if (std::exchange(threads_[thread.tid].kernel_tid, kernel_tid) != kernel_tid)
     by_kernel_tid_[kernel_tid] = thread;
 }
@@ -160,7 +161,7 @@ void CallTracker::look_ahead(const PerfMessage& message) {
   if (copier_ && kernel_tid != message.tid && told_to_copier_.insert(kernel_tid).second)
     copier_->add_thread(kernel_tid);
   const auto number = static_cast<std::int64_t>(entry_number_.number_in(raw));
-  const Moment at = moment_of(message);
+  const ThreadMoment at = moment_of(message);
   const auto* const descriptor = call_numbered(number).first(ArgumentIs::descriptor);
   latest_entry_ = {message.tid, static_cast<int>(arguments_.number_in(
                                     raw, descriptor != nullptr ? descriptor->place : 0))};
@@ -209,7 +210,7 @@ void CallTracker::take_copies(Thread& thread) {
     if (argument->is == ArgumentIs::path)
       present.texts.emplace_back(place, bytes.substr(0, bytes.find('\0')));
     if (argument->is == ArgumentIs::socket_address)
-      present.texts.emplace_back(place, socket_address_text(base::bytes_of(bytes)));
+      present.texts.emplace_back(place, base::socket_address_text(base::bytes_of(bytes)));
   }
   thread.copies.clear();
 }
@@ -234,7 +235,7 @@ void CallTracker::enter(const PerfMessage& message, const PerfTrace& trace, Thre
   if (present.number == SYS_close_range) descriptors_.close_from(message.pid, first);
 }
 
-void CallTracker::leave(const Moment& at, Thread& thread, std::optional<std::int64_t> result,
+void CallTracker::leave(const ThreadMoment& at, Thread& thread, std::optional<std::int64_t> result,
                         Sink& sink) {
   take_copies(thread);
   for (CallObserver* const observer : observers_)
@@ -246,7 +247,7 @@ void CallTracker::leave(const Moment& at, Thread& thread, std::optional<std::int
   thread.present.call = nullptr;
 }
 
-void CallTracker::note_new_descriptor(const Moment& at, const CallInProgress& call,
+void CallTracker::note_new_descriptor(const ThreadMoment& at, const CallInProgress& call,
                                       std::int64_t result) {
   const std::string& name = call.call->name;
   const auto first = static_cast<int>(call.arguments[0]);
@@ -285,7 +286,7 @@ void CallTracker::observe(const PerfMessage& message, Sink& sink) {
     if (auto ended = threads_.extract(message.tid)) {
       Thread& thread = ended.mapped();
       // Readers order records of equal time as they like, and nothing may follow the thread's exit.
-      const Moment before{message.pid, message.tid, message.time - 1};
+      const ThreadMoment before{message.pid, message.tid, message.time - 1};
       if (thread.present.call != nullptr) leave(before, thread, std::nullopt, sink);
       ended_.at(message.tid % ended_.size()) = message.tid;
       by_kernel_tid_.erase(thread.kernel_tid);

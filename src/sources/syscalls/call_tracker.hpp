@@ -39,10 +39,11 @@ class CallObserver {
   CallObserver& operator=(const CallObserver&) = delete;
   virtual ~CallObserver() = default;
 
-  virtual void on_entry(const Moment& /*at*/, const CallInProgress& /*call*/, Sink& /*sink*/) {}
+  virtual void on_entry(const ThreadMoment& /*at*/, const CallInProgress& /*call*/,
+                        Sink& /*sink*/) {}
   // `call.call` is null if its entry was not seen. There is no result if the thread ends in the
   // call.
-  virtual void on_exit(const Moment& at, const CallInProgress& call,
+  virtual void on_exit(const ThreadMoment& at, const CallInProgress& call,
                        std::optional<std::int64_t> result, Sink& sink) = 0;
 };
 
@@ -62,8 +63,8 @@ class CallTracker final : public Tap {
   // is given as it first was.
   [[nodiscard]] const CallInProgress* find(std::uint32_t tid) const;
   // The id in this pid namespace of a thread that has been seen, by the kernel's own id.
-  [[nodiscard]] std::optional<Moment> thread_with(std::uint32_t kernel_tid) const;
-  void note_ids(const Moment& thread, std::uint32_t kernel_tid);
+  [[nodiscard]] std::optional<ThreadMoment> thread_with(std::uint32_t kernel_tid) const;
+  void note_ids(const ThreadMoment& thread, std::uint32_t kernel_tid);
   // Whether the thread is one of those that are traced.
   [[nodiscard]] bool has_seen(std::uint32_t tid) const { return threads_.contains(tid); }
   // A thread wakes whoever waits for its end a little after that has been reported.
@@ -89,8 +90,9 @@ class CallTracker final : public Tap {
   void start_copier(const std::set<std::int64_t>& numbers);
   static void take_copies(Thread& thread);
   void enter(const PerfMessage& message, const PerfTrace& trace, Thread& thread, Sink& sink);
-  void leave(const Moment& at, Thread& thread, std::optional<std::int64_t> result, Sink& sink);
-  void note_new_descriptor(const Moment& at, const CallInProgress& call, std::int64_t result);
+  void leave(const ThreadMoment& at, Thread& thread, std::optional<std::int64_t> result,
+             Sink& sink);
+  void note_new_descriptor(const ThreadMoment& at, const CallInProgress& call, std::int64_t result);
 
   KernelTracer& tracer_;
   TraceFormat entry_;
@@ -105,7 +107,7 @@ class CallTracker final : public Tap {
   DescriptorNames descriptors_{[this] { return tracer_.catch_up(); }};
   std::vector<CallObserver*> observers_;
   std::unordered_map<std::uint32_t, Thread> threads_;
-  std::unordered_map<std::uint32_t, Moment> by_kernel_tid_;
+  std::unordered_map<std::uint32_t, ThreadMoment> by_kernel_tid_;
   std::unordered_set<std::uint32_t> told_to_copier_;
   std::array<std::uint32_t, 256> ended_{};
   std::pair<std::uint32_t, int> latest_entry_{};  // in looking ahead: its tid and its descriptor

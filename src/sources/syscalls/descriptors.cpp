@@ -1,15 +1,14 @@
 #include "sources/syscalls/descriptors.hpp"
 
 #include <fmt/format.h>
-#include <netdb.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 
 #include <array>
 #include <filesystem>
 
 #include "base/descriptor.hpp"
+#include "base/socket_address.hpp"
 
 namespace lookback::sources {
 namespace {
@@ -20,7 +19,7 @@ std::string end_of_socket(int socket, decltype(&getsockname) ask) {
   sockaddr_storage address{};
   socklen_t size = sizeof address;
   if (ask(socket, reinterpret_cast<sockaddr*>(&address), &size) != 0) return {};
-  return socket_address_text(std::as_bytes(std::span(&address, 1)).first(size));
+  return base::socket_address_text(std::as_bytes(std::span(&address, 1)).first(size));
 }
 
 // As the profile library names them: by the peer or, without one, by its own address.
@@ -42,31 +41,6 @@ std::string name_of_socket(std::uint32_t pid, int fd) {
 
 }  // namespace
 
-std::string socket_address_text(ByteView address) {
-  sockaddr_storage copy{};
-  address = address.first(std::min(address.size(), sizeof copy));
-  base::copy_bytes(reinterpret_cast<std::byte*>(&copy), address);
-  if (copy.ss_family == AF_UNIX) {
-    std::string path(
-        base::text_of(address).substr(std::min(address.size(), offsetof(sockaddr_un, sun_path))));
-    if (path.size() > 1 && path[0] == '\0' && path[1] != '\0') path[0] = '@';
-    return path.erase(std::min(path.find('\0'), path.size()));
-  }
-  std::array<char, NI_MAXHOST> host{};
-  std::array<char, NI_MAXSERV> port{};
-  if (getnameinfo(reinterpret_cast<const sockaddr*>(&copy), static_cast<socklen_t>(address.size()),
-                  host.data(), host.size(), port.data(), port.size(),
-                  NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
-    return {};
-  }
-  constexpr std::string_view kMapped = "::ffff:";
-  std::string_view name = host.data();
-  if (name.starts_with(kMapped) && name.find('.') != std::string_view::npos)
-    name.remove_prefix(kMapped.size());
-  return name.find(':') != std::string_view::npos ? fmt::format("[{}]:{}", name, port.data())
-                                                  : fmt::format("{}:{}", name, port.data());
-}
-
 OpenFile look_up_descriptor(std::uint32_t pid, int fd) {
   std::error_code error;
   OpenFile file{std::filesystem::read_symlink(fmt::format("/proc/{}/fd/{}", pid, fd), error)};
@@ -83,12 +57,12 @@ OpenFile look_up_descriptor(std::uint32_t pid, int fd) {
   return file;
 }
 
-void DescriptorNames::foresee_close(const Moment& at, int fd) {
+void DescriptorNames::foresee_close(const ThreadMoment& at, int fd) {
   std::int64_t& latest = processes_[at.pid].latest_closes[fd];
   latest = std::max(latest, at.time);
 }
 
-const OpenFile& DescriptorNames::find(const Moment& at, int fd) {
+const OpenFile& DescriptorNames::find(const ThreadMoment& at, int fd) {
   Process& process = processes_[at.pid];
   Entry& entry = process.entries[fd];
   if (std::exchange(entry.is_looked_up, true)) return entry.file;
@@ -112,7 +86,7 @@ void DescriptorNames::open(std::uint32_t pid, int fd, OpenFile as_given) {
   processes_[pid].entries[fd] = {std::move(as_given)};
 }
 
-void DescriptorNames::duplicate(const Moment& at, int from, int to) {
+void DescriptorNames::duplicate(const ThreadMoment& at, int from, int to) {
   if (from != to) open(at.pid, to, find(at, from));
 }
 

@@ -26,9 +26,6 @@ struct OpenFile {
 // What the descriptor is at this moment.
 OpenFile look_up_descriptor(std::uint32_t pid, int fd);
 
-// "10.0.0.1:80", "[::1]:80", a path or "@name". Empty for anything else.
-std::string socket_address_text(ByteView address);
-
 class DescriptorNames {
  public:
   static constexpr int kAll = -1;
@@ -37,13 +34,13 @@ class DescriptorNames {
   explicit DescriptorNames(std::function<bool()> catch_up) : catch_up_(std::move(catch_up)) {}
 
   // Out of order. A pid of 0 stands for all processes.
-  void foresee_close(const Moment& at, int fd);
+  void foresee_close(const ThreadMoment& at, int fd);
 
   // The rest come in time order. This one's result lasts until the next call.
-  const OpenFile& find(const Moment& at, int fd);
+  const OpenFile& find(const ThreadMoment& at, int fd);
   // `as_given` is what the program asked for. It is used if the look-up comes too late.
   void open(std::uint32_t pid, int fd, OpenFile as_given);
-  void duplicate(const Moment& at, int from, int to);
+  void duplicate(const ThreadMoment& at, int from, int to);
   void close(std::uint32_t pid, int fd);
   void close_from(std::uint32_t pid, int first);
   void fork(std::uint32_t parent, std::uint32_t child);

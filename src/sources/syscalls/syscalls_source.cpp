@@ -39,7 +39,7 @@ class SyscallsSource final : public TracedSource, private CallObserver {
     return true;
   }
 
-  void summarise(Summary& summary) const override {
+  void summarise(RecordingSummary& summary) const override {
     count_processes(summary);
     summary.lines += fmt::format("\n  syscalls {}", base::count_text(count_));
     if (without_path_ != 0)
@@ -47,11 +47,11 @@ class SyscallsSource final : public TracedSource, private CallObserver {
     if (summary.next_step.empty()) summary.next_step = "stats";
   }
 
-  [[nodiscard]] std::vector<Finding> examine_machine() const override {
+  [[nodiscard]] std::vector<DoctorLine> examine_machine() const override {
     const auto why = refusal_of_bpf();
     return {examine_tracepoints("system calls", "raw_syscalls:sys_enter", "--syscalls"),
-            why ? Finding{"their paths", "no", *why, "needs CAP_BPF and CAP_PERFMON"}
-                : Finding{"their paths", "ok", "copied by BPF, for --syscalls and --waits"}};
+            why ? DoctorLine{"their paths", "no", *why, "needs CAP_BPF and CAP_PERFMON"}
+                : DoctorLine{"their paths", "ok", "copied by BPF, for --syscalls and --waits"}};
   }
 
  private:
@@ -83,7 +83,7 @@ class SyscallsSource final : public TracedSource, private CallObserver {
     }
   }
 
-  void on_entry(const Moment& at, const CallInProgress& call, Sink& sink) override {
+  void on_entry(const ThreadMoment& at, const CallInProgress& call, Sink& sink) override {
     Open& open = open_[at.tid];
     open.is_open = selected_.empty() || selected_.contains(call.call);
     if (!open.is_open) return;
@@ -101,8 +101,8 @@ class SyscallsSource final : public TracedSource, private CallObserver {
     write(at, ++open.number, sink);
   }
 
-  void on_exit(const Moment& at, const CallInProgress& call, std::optional<std::int64_t> result,
-               Sink& sink) override {
+  void on_exit(const ThreadMoment& at, const CallInProgress& call,
+               std::optional<std::int64_t> result, Sink& sink) override {
     const auto found = open_.find(at.tid);
     if (found == open_.end()) return;
     const Open open = std::exchange(found->second, {.number = found->second.number});
@@ -117,7 +117,7 @@ class SyscallsSource final : public TracedSource, private CallObserver {
     write(at, open.number, sink);
   }
 
-  void write(const Moment& at, std::uint32_t number, Sink& sink) {
+  void write(const ThreadMoment& at, std::uint32_t number, Sink& sink) {
     Record record{.span = number};
     draft_.finish(record);
     tracer().tasks().emit(at, Tasks::Writer::probes, record, sink);

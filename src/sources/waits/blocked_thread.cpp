@@ -8,6 +8,7 @@
 #include <bit>
 #include <sstream>
 
+#include "base/socket_address.hpp"
 #include "sources/perf/system.hpp"
 #include "sources/syscalls/numbers.hpp"
 
@@ -40,7 +41,7 @@ void copy_texts(std::uint32_t pid, CallInProgress& call) {
     } else if (is == Is::socket_address) {
       const auto size =
           std::min<std::size_t>(call.arguments.at(place + 1), sizeof(sockaddr_storage));
-      call.texts.emplace_back(place, socket_address_text(copy_memory(pid, address, size)));
+      call.texts.emplace_back(place, base::socket_address_text(copy_memory(pid, address, size)));
     }
   }
 }
@@ -88,7 +89,8 @@ std::optional<std::uint64_t> switches_if_blocked(std::uint32_t pid, std::uint32_
          std::strtoull(after("\nnonvoluntary_ctxt_switches:\t"), nullptr, 10);
 }
 
-std::optional<BlockedThread> BlockedThread::read(const Moment& thread, std::uint64_t switches) {
+std::optional<BlockedThread> BlockedThread::read(const ThreadMoment& thread,
+                                                 std::uint64_t switches) {
   BlockedThread blocked{thread};
   read_call(first_line_of(task_file(thread.pid, thread.tid, "syscall")), blocked);
   if (!blocked.call)

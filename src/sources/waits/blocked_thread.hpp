@@ -16,12 +16,12 @@ std::optional<std::uint64_t> switches_if_blocked(std::uint32_t pid, std::uint32_
 
 struct BlockedThread {
   // Nothing if it has run since it had that many switches.
-  static std::optional<BlockedThread> read(const Moment& thread, std::uint64_t switches);
+  static std::optional<BlockedThread> read(const ThreadMoment& thread, std::uint64_t switches);
 
   // Reads symbols, and so may be slow.
   [[nodiscard]] OutsideWait wait(Tasks& tasks) const;
 
-  Moment since;
+  ThreadMoment since;
   // These need the right to ptrace it.
   std::optional<CallInProgress> call{};
   PerfSample stack{};

@@ -72,7 +72,7 @@ void KernelWaits::follow(const Target& target) {
 }
 
 // What /proc told holds from the time that it was read.
-KernelWaits::Thread& KernelWaits::thread_at(const Moment& at) {
+KernelWaits::Thread& KernelWaits::thread_at(const ThreadMoment& at) {
   Thread& thread = threads_[at.tid];
   if (thread.found_blocked && thread.found_blocked->since.time <= at.time) {
     if (!thread.wait) {
@@ -94,7 +94,7 @@ void KernelWaits::take(const PerfMessage& message, Sink& sink) {
   }
 }
 
-void KernelWaits::begin_wait(const Moment& at, const PerfSample& sample, Sink& sink) {
+void KernelWaits::begin_wait(const ThreadMoment& at, const PerfSample& sample, Sink& sink) {
   Thread& thread = thread_at(at);
   // One call may block many times.
   write_wait(thread, at.time, 0, sink);
@@ -126,7 +126,7 @@ void KernelWaits::observe(const PerfMessage& message, Sink& sink) {
 }
 
 void KernelWaits::take_switch(const PerfMessage& message, const PerfSwitch& change, Sink& sink) {
-  const Moment at = moment_of(message);
+  const ThreadMoment at = moment_of(message);
   Thread& thread = thread_at(at);
   const bool is_waiting = thread.wait && thread.wait->end == 0;
   thread.is_switched_out = change.out;
@@ -139,7 +139,7 @@ void KernelWaits::take_switch(const PerfMessage& message, const PerfSwitch& chan
 }
 
 void KernelWaits::take_waking(const PerfMessage& message, ByteView raw, Sink& sink) {
-  std::optional<Moment> woken =
+  std::optional<ThreadMoment> woken =
       calls_.thread_with(static_cast<std::uint32_t>(woken_tid_.number_in(raw)));
   if (!woken) return;
   woken->time = message.time;
@@ -158,7 +158,7 @@ void KernelWaits::take_waking(const PerfMessage& message, ByteView raw, Sink& si
 // An interrupt wakes threads from whichever happens to have the CPU. But a packet between two
 // sockets of one machine is delivered by a soft interrupt inside the sender's own call.
 KernelWaits::Waker KernelWaits::waker_in(const PerfMessage& message, ByteView raw,
-                                         const Moment& woken) {
+                                         const ThreadMoment& woken) {
   using Context = TraceFormat::Context;
   const Context context = TraceFormat::context_in(raw);
   if (message.pid == 0 || message.tid == woken.tid || context == Context::interrupt) return {};
@@ -185,7 +185,7 @@ KernelWaits::Waker KernelWaits::waker_in(const PerfMessage& message, ByteView ra
   return {std::nullopt, known->second};
 }
 
-bool KernelWaits::is_on_socket(const Moment& at, const CallInProgress& sending) {
+bool KernelWaits::is_on_socket(const ThreadMoment& at, const CallInProgress& sending) {
   const std::optional<int> fd = sending.descriptor();
   if (!fd || sending.call->first(model::SystemCall::Argument::Is::socket_address) != nullptr)
     return fd.has_value();
@@ -207,13 +207,13 @@ void KernelWaits::write_wait(Thread& thread, std::int64_t time, int error, Sink&
   thread.wait.reset();
 }
 
-void KernelWaits::on_entry(const Moment& at, const CallInProgress& /*call*/, Sink& sink) {
+void KernelWaits::on_entry(const ThreadMoment& at, const CallInProgress& /*call*/, Sink& sink) {
   Thread& thread = thread_at(at);
   thread.early_waker.reset();
   write_wait(thread, at.time, 0, sink);
 }
 
-void KernelWaits::on_exit(const Moment& at, const CallInProgress& call,
+void KernelWaits::on_exit(const ThreadMoment& at, const CallInProgress& call,
                           std::optional<std::int64_t> result, Sink& sink) {
   Thread& thread = thread_at(at);
   thread.early_waker.reset();
@@ -226,7 +226,7 @@ void KernelWaits::on_exit(const Moment& at, const CallInProgress& call,
 }
 
 void KernelWaits::show_unfinished(std::int64_t time, Sink& sink) {
-  std::unordered_map<std::uint32_t, Moment> processes;
+  std::unordered_map<std::uint32_t, ThreadMoment> processes;
   for (auto& [tid, unused] : threads_) {
     Thread& thread = thread_at({0, tid, time});
     if (thread.wait && thread.wait->end != 0) write_wait(thread, time, 0, sink);

@@ -30,7 +30,7 @@ class KernelWaits final : public Tap, private CallObserver {
 
  private:
   struct Waker {
-    std::optional<Moment> thread{};
+    std::optional<ThreadMoment> thread{};
     std::string outside{};
   };
   struct Thread {
@@ -41,17 +41,17 @@ class KernelWaits final : public Tap, private CallObserver {
     std::optional<BlockedThread> found_blocked{};  // at the start
   };
 
-  Thread& thread_at(const Moment& at);
-  void begin_wait(const Moment& at, const PerfSample& sample, Sink& sink);
+  Thread& thread_at(const ThreadMoment& at);
+  void begin_wait(const ThreadMoment& at, const PerfSample& sample, Sink& sink);
   void take_switch(const PerfMessage& message, const PerfSwitch& change, Sink& sink);
   void take_waking(const PerfMessage& message, ByteView raw, Sink& sink);
-  Waker waker_in(const PerfMessage& message, ByteView raw, const Moment& woken);
-  bool is_on_socket(const Moment& at, const CallInProgress& sending);
+  Waker waker_in(const PerfMessage& message, ByteView raw, const ThreadMoment& woken);
+  bool is_on_socket(const ThreadMoment& at, const CallInProgress& sending);
   static void end_wait(OutsideWait& wait, std::int64_t time, const Waker& waker);
   void write_wait(Thread& thread, std::int64_t time, int error, Sink& sink);
-  void on_exit(const Moment& at, const CallInProgress& call, std::optional<std::int64_t> result,
-               Sink& sink) override;
-  void on_entry(const Moment& at, const CallInProgress& call, Sink& sink) override;
+  void on_exit(const ThreadMoment& at, const CallInProgress& call,
+               std::optional<std::int64_t> result, Sink& sink) override;
+  void on_entry(const ThreadMoment& at, const CallInProgress& call, Sink& sink) override;
 
   KernelTracer& tracer_;
   CallTracker& calls_;

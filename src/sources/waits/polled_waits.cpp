@@ -75,7 +75,7 @@ void PolledWaits::show_unfinished(Sink& sink) {
   lock.unlock();
   for (const auto& [pid, process] : processes) {
     tasks_.read_mappings_again(pid);
-    std::optional<Moment> latest;
+    std::optional<ThreadMoment> latest;
     for (const auto& [tid, seen] : process.threads) {
       if (!seen.blocked) continue;
       writer_.show(wait_of(seen), sink);

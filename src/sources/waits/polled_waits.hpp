@@ -35,7 +35,7 @@ class PolledWaits {
  private:
   struct Seen {
     std::uint64_t switches;
-    Moment first;
+    ThreadMoment first;
     std::int64_t last;
     bool began_earlier;
     std::optional<BlockedThread> blocked{};  // from the second look on

@@ -96,7 +96,7 @@ void WaitWriter::show(const OutsideWait& wait, Sink& sink) {
   tasks_.show(wait.begin, Tasks::Writer::waits, begin_of(wait), sink);
 }
 
-void WaitWriter::show_still_waiting(const Moment& at, Sink& sink) {
+void WaitWriter::show_still_waiting(const ThreadMoment& at, Sink& sink) {
   static const EventType& type = intern(EventType{.name = detail::addons::kStillWaiting});
   tasks_.show(at, Tasks::Writer::waits, {.type = &type}, sink);
 }

@@ -13,7 +13,7 @@
 namespace lookback::sources {
 
 struct OutsideWait {
-  Moment begin{};
+  ThreadMoment begin{};
   std::string call{};
   model::WaitKind kind = model::WaitKind::descriptor;
   std::string object{};
@@ -23,7 +23,7 @@ struct OutsideWait {
   bool is_polled = false;      // it may have begun a little earlier, and ended a little later
 
   std::int64_t end = 0;
-  std::optional<Moment> waker{};
+  std::optional<ThreadMoment> waker{};
   std::string outside_waker{};  // one that is not recorded
 };
 
@@ -42,7 +42,7 @@ class WaitWriter {
   // Only the begin, of a wait that goes on.
   void show(const OutsideWait& wait, Sink& sink);
   // Tells that the process's waits lasted at least until then.
-  void show_still_waiting(const Moment& at, Sink& sink);
+  void show_still_waiting(const ThreadMoment& at, Sink& sink);
 
   [[nodiscard]] std::uint64_t count() const { return count_; }
 

@@ -77,7 +77,7 @@ class WaitsSource final : public TracedSource {
     if (polled_) polled_->finish(sink);
   }
 
-  void summarise(Summary& summary) const override {
+  void summarise(RecordingSummary& summary) const override {
     count_processes(summary);
     if (summary.next_step.empty()) summary.next_step = "profile --view blocked";
     summary.lines += "\n  waits    ";
@@ -95,8 +95,9 @@ class WaitsSource final : public TracedSource {
     }
   }
 
-  [[nodiscard]] std::vector<Finding> examine_machine() const override {
-    Finding finding = examine_tracepoints("waits", kNeededTracepoint, "--waits, from the kernel");
+  [[nodiscard]] std::vector<DoctorLine> examine_machine() const override {
+    DoctorLine finding =
+        examine_tracepoints("waits", kNeededTracepoint, "--waits, from the kernel");
     if (finding.advice.empty()) return {finding};
     return {{"waits", "limited",
              "--waits uses the profile library for a command, and polls /proc for --pid",

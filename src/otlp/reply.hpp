@@ -7,13 +7,13 @@
 
 namespace lookback::otlp {
 
-struct Answer {
+struct Reply {
   std::uint64_t rejected = 0;  // of a partial success
   std::string message{};
   bool is_understood = true;
 };
 
 // After a success the body may tell of a partial one, and otherwise it is a google.rpc.Status.
-Answer parse_answer(bool is_success, std::string_view content_type, std::string_view body);
+Reply parse_reply(bool is_success, std::string_view content_type, std::string_view body);
 
 }  // namespace lookback::otlp

@@ -1,4 +1,4 @@
-#include "otlp/answer.hpp"
+#include "otlp/reply.hpp"
 
 #include <charconv>
 
@@ -10,16 +10,16 @@
 namespace lookback::otlp {
 namespace {
 
-Answer from_protobuf(bool is_success, std::string_view body) {
+Reply from_protobuf(bool is_success, std::string_view body) {
   using protozero::pbf_wire_type;
-  Answer answer;
+  Reply reply;
   // A partial success and a status both have a number and then a message.
-  const auto read = [&answer](protozero::pbf_reader fields) {
+  const auto read = [&reply](protozero::pbf_reader fields) {
     while (fields.next()) {
       if (fields.tag() == 1 && fields.wire_type() == pbf_wire_type::varint) {
-        answer.rejected = fields.get_uint64();
+        reply.rejected = fields.get_uint64();
       } else if (fields.tag() == 2 && fields.wire_type() == pbf_wire_type::length_delimited) {
-        answer.message = fields.get_string();
+        reply.message = fields.get_string();
       } else {
         fields.skip();
       }
@@ -31,31 +31,31 @@ Answer from_protobuf(bool is_success, std::string_view body) {
   } else if (whole.next(1, pbf_wire_type::length_delimited)) {
     read(whole.get_message());
   }
-  return answer;
+  return reply;
 }
 
-Answer from_json(bool is_success, std::string_view body) {
+Reply from_json(bool is_success, std::string_view body) {
   const nlohmann::json whole = nlohmann::json::parse(body);
   if (!is_success) return {.message = whole.at("message").get<std::string>()};
   const auto partial = whole.find("partialSuccess");
   if (partial == whole.end() || partial->is_null()) return {};
-  Answer answer{.message = partial->contains("errorMessage")
-                               ? partial->at("errorMessage").get<std::string>()
-                               : ""};
+  Reply reply{.message = partial->contains("errorMessage")
+                             ? partial->at("errorMessage").get<std::string>()
+                             : ""};
   for (const char* const key : {"rejectedSpans", "rejectedLogRecords"}) {
     const auto count = partial->find(key);
     if (count == partial->end()) continue;
     if (!count->is_string()) {
-      answer.rejected = count->is_number_unsigned() ? count->get<std::uint64_t>() : 0;
+      reply.rejected = count->is_number_unsigned() ? count->get<std::uint64_t>() : 0;
       continue;
     }
     const auto& digits = count->get_ref<const std::string&>();
-    std::from_chars(digits.data(), digits.data() + digits.size(), answer.rejected);
+    std::from_chars(digits.data(), digits.data() + digits.size(), reply.rejected);
   }
-  return answer;
+  return reply;
 }
 
-Answer parse_whole(bool is_success, std::string_view content_type, std::string_view body) {
+Reply parse_whole(bool is_success, std::string_view content_type, std::string_view body) {
   if (body.empty()) return {};
   try {
     if (content_type.find("protobuf") != std::string_view::npos)
@@ -71,14 +71,14 @@ Answer parse_whole(bool is_success, std::string_view content_type, std::string_v
 
 }  // namespace
 
-Answer parse_answer(bool is_success, std::string_view content_type, std::string_view body) {
+Reply parse_reply(bool is_success, std::string_view content_type, std::string_view body) {
   constexpr std::size_t kLongestMessage = 300;
-  Answer answer = parse_whole(is_success, content_type, body);
-  if (!is_success) answer.rejected = 0;
-  const std::string_view message = filter::trim(answer.message);
-  answer.message = std::string(message.substr(0, kLongestMessage)) +
-                   (message.size() > kLongestMessage ? "..." : "");
-  return answer;
+  Reply reply = parse_whole(is_success, content_type, body);
+  if (!is_success) reply.rejected = 0;
+  const std::string_view message = filter::trim(reply.message);
+  reply.message = std::string(message.substr(0, kLongestMessage)) +
+                  (message.size() > kLongestMessage ? "..." : "");
+  return reply;
 }
 
 }  // namespace lookback::otlp
