@@ -4,6 +4,7 @@
  *
  * A record's type is known only when it is made, from its name, its keys and the types of its
  * values. Each such combination is a Variant, which is defined once and found again by name. */
+/* NOLINTNEXTLINE(readability-identifier-naming): Python's name */
 #define Py_LIMITED_API 0x030A0000
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
@@ -415,6 +416,7 @@ static PyMethodDef functions[] = {
     {"log", log_message, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL}};
 
+/* NOLINTNEXTLINE(readability-identifier-naming): Python's name */
 PyMODINIT_FUNC PyInit__native(void) {
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lookback._native",
                                    .m_size = -1, .m_methods = functions};

@@ -86,7 +86,9 @@ class AdapterTrials:
         output = command.with_environment({"LOOKBACK_KEEP": "always"}).output()
         buffers = list(self.workspace.buffers.iterdir())
         try:
-            last = [self.workspace.lookback("print", each, "--last", 2).output() for each in buffers]
+            last = [
+                self.workspace.lookback("print", each, "--last", 2).output() for each in buffers
+            ]
             if records != any("n=" in line for line in last):
                 raise MeasurementError("nothing was recorded" if records else "it was recorded")
         finally:
@@ -103,7 +105,12 @@ def rows(trials: Trials, quick: bool) -> list[Row]:
         ("top", Line("top at 100,000 records a second", "% CPU", at_most=5), own.follow, ("top",)),
         ("tail-otlp", Line("tail sampling at that rate", "% CPU"), own.follow, sampling),
         ("sql", Line("sql: records read for a percentile", "M/s"), own.query, ("sql", query)),
-        ("diff", Line("stats --diff: records of each", "M/s"), own.query, ("stats", "--diff=trace")),
+        (
+            "diff",
+            Line("stats --diff: records of each", "M/s"),
+            own.query,
+            ("stats", "--diff=trace"),
+        ),
     ]
     return [
         Row(

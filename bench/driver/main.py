@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-import adapters
 import always_on
 import attached
 import lttng
@@ -22,6 +21,8 @@ from results import Outcome
 from rows import Row, all_rows
 from trials import Sizes, Trials
 from workspace import Workspace, temporary_workspace
+
+import adapters
 
 QUICK = Sizes(
     disk_events=500_000,

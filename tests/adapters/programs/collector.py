@@ -48,7 +48,9 @@ class Handler(BaseHTTPRequestHandler):
         is_logs = "logs" in self.path
         request = logs.ExportLogsServiceRequest() if is_logs else traces.ExportTraceServiceRequest()
         if self.headers["Content-Type"] == "application/json":
-            plain = with_ids(json.loads(body), lambda id: base64.b64encode(bytes.fromhex(id)).decode())
+            plain = with_ids(
+                json.loads(body), lambda id: base64.b64encode(bytes.fromhex(id)).decode()
+            )
             json_format.ParseDict(plain, request)
         else:
             request.ParseFromString(body)
@@ -72,7 +74,11 @@ class Handler(BaseHTTPRequestHandler):
             response.partial_success.error_message = "too old\x1b[2J"
         kind = headers["content-type"]
         is_json = kind == "application/json"
-        body = json_format.MessageToJson(response).encode() if is_json else response.SerializeToString()
+        body = (
+            json_format.MessageToJson(response).encode()
+            if is_json
+            else response.SerializeToString()
+        )
         if answer == "400":
             body = b"\x08\x03\x12\x08bad span"
         if answer == "html":

@@ -25,7 +25,9 @@ class Unprintable:
 
 
 def values():
-    lookback.event("values", n=-7, big=2**63, huge=2**70, real=0.5, yes=True, none=None, name="größe")
+    lookback.event(
+        "values", n=-7, big=2**63, huge=2**70, real=0.5, yes=True, none=None, name="größe"
+    )
     lookback.event("values", n="again", raw=b"\x01", odd="\udcff", list=[1], bad=Unprintable())
     lookback.event("values", **{"a key": enum.IntEnum("Colour", "red").red})
     for depth in (3, 2.5, fractions.Fraction(1, 4)):
@@ -84,7 +86,9 @@ def tasks():
 
 
 def logs():
-    logging.basicConfig(level=logging.DEBUG, handlers=[lookback.LoggingHandler()], format="%(message)s")
+    logging.basicConfig(
+        level=logging.DEBUG, handlers=[lookback.LoggingHandler()], format="%(message)s"
+    )
     print(sys._getframe().f_lineno + 1)
     logging.getLogger("db").debug("%d of {}", 1)
     try:
