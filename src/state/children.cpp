@@ -5,18 +5,22 @@
 namespace lookback::state {
 namespace {
 
-// Whether the child's thread answered on a connection that is not the awaited one, and only there.
-bool has_answered_elsewhere(const Past& past, const Child& child, const model::Connection& near) {
-  if (near.is != model::Connection::Is::network_socket) return false;
+// Where the child's thread sent its answers, as seen from the connection that a thread waits on.
+// Addresses tell this even between sources whose clocks are too far apart to match the send itself.
+Answered answers_of(const Past& past, const Child& child, const Awaiting& awaiting) {
+  if (awaiting.wait == nullptr || !awaiting.wait->connection) return Answered::unknown;
+  const model::Connection& near = *awaiting.wait->connection;
+  if (near.is != model::Connection::Is::network_socket) return Answered::unknown;
   bool is_elsewhere = false;
   for (const PastSend& sent : past.sends_in(child.period)) {
     if (sent.thread != child.thread || !sent.send.asked_at) continue;
-    if (sent.connection.local == near.remote || sent.connection.remote == near.local) return false;
+    if (sent.connection.local == near.remote || sent.connection.remote == near.local)
+      return Answered::on_the_connection;
     // Behind a proxy neither address matches, but then its client is usually another machine.
     const auto machine = [](const std::string& at) { return at.substr(0, at.rfind(':')); };
     is_elsewhere |= machine(sent.connection.remote) == machine(near.local);
   }
-  return is_elsewhere;
+  return is_elsewhere ? Answered::elsewhere : Answered::unknown;
 }
 
 enum class Fit : std::uint8_t { none, loose, close, answered };
@@ -42,22 +46,18 @@ Fit fit_of(const Past& past, const Child& child, const Awaiting& awaiting) {
   // Whoever is known to have ended the wait comes before a child that ended well before it.
   const bool is_woken = awaiting.sender || (recorded != nullptr && !recorded->holds.empty());
   if (is_woken || shared.length() < wait.length() / 2) return Fit::none;
-  return recorded != nullptr && recorded->connection &&
-                 has_answered_elsewhere(past, child, *recorded->connection)
-             ? Fit::none
-             : Fit::loose;
+  return answers_of(past, child, awaiting) == Answered::elsewhere ? Fit::none : Fit::loose;
 }
 
 // A key also joins the children's own children, which begin later and may yet end later.
 bool is_better(const Callee& one, const Callee& other) {
-  if (one.is_inferred != other.is_inferred) return other.is_inferred;
   const Period& period = one.child->period;
-  if (one.via == Via::key && period.overlaps(other.child->period)) {
-    // Corrected clocks can't order two starts that are close together.
-    if (one.has_answered != other.has_answered) return one.has_answered;
-    return period.from < other.child->period.from;
-  }
-  return period.until > other.child->period.until;
+  const bool may_be_nested = one.via == Via::key && period.overlaps(other.child->period);
+  // Corrected clocks can't order two starts that are close together.
+  if (may_be_nested && one.answered != other.answered) return one.answered > other.answered;
+  if (one.is_inferred != other.is_inferred) return other.is_inferred;
+  return may_be_nested ? period.from < other.child->period.from
+                       : period.until > other.child->period.until;
 }
 
 }  // namespace
@@ -97,7 +97,8 @@ std::optional<Callee> callee_for(const Past& past, std::span<const Callee> candi
     const Fit fit = fit_of(past, *candidate.child, awaiting);
     if (fit == Fit::none) continue;
     candidate.is_inferred = fit == Fit::loose;
-    candidate.has_answered = fit == Fit::answered;
+    candidate.answered =
+        fit == Fit::answered ? Answered::the_wait : answers_of(past, *candidate.child, awaiting);
     unanswered +=
         candidate.is_inferred && candidate.child->period.until > awaiting.period.until ? 1 : 0;
     if (!best || is_better(candidate, *best)) best = candidate;

@@ -17,12 +17,15 @@ Calls calls_of(const Past& past, const Request& request, Time until);
 // Those for the work that a thread is in at `time`, which began no earlier than `since`.
 Calls calls_before(const Past& past, const PastThread& thread, Time time, Time since);
 
+// The later, the surer that a child is the one that was waited for.
+enum class Answered : std::uint8_t { elsewhere, unknown, on_the_connection, the_wait };
+
 struct Callee {
   const Child* child;
   Time asked;
   Via via;
   bool is_inferred = false;
-  bool has_answered = false;  // its write is known to have ended the wait
+  Answered answered = Answered::unknown;
 };
 
 // What is known about the end of a wait.

@@ -11,6 +11,6 @@ function(attach_program target source optimisation)
   target_link_options(${target} PRIVATE -fno-sanitize=all)
 endfunction()
 
-attach_program(attach_probed probed.cpp -O2)
+attach_program(attach_probed probed.cpp "SHELL:-O2 -fomit-frame-pointer")
 attach_program(attach_probed_plainly probed.cpp -O0)
 attach_program(attach_blocking blocking.cpp -O2)

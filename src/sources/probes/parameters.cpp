@@ -321,6 +321,18 @@ class Parameters {
     return symbols::FrameAddress{static_cast<std::size_t>(base[0].atom - DW_OP_reg0), 0};
   }
 
+  // Clang describes a bool so: a register's value, masked or converted to a narrower type.
+  static bool is_narrowed_register(std::span<const Dwarf_Op> location) {
+    const auto narrows = [](const Dwarf_Op& step) {
+      return step.atom == DW_OP_and || step.atom == DW_OP_convert ||
+             (step.atom == DW_OP_constu && step.number % 256 == 255);
+    };
+    const Dwarf_Op& first = location.front();
+    return first.atom >= DW_OP_breg0 && first.atom <= DW_OP_breg31 && first.number == 0 &&
+           location.back().atom == DW_OP_stack_value &&
+           std::ranges::all_of(location.subspan(1, location.size() - 2), narrows);
+  }
+
   std::string fetch_for(const WantedValue& wanted, std::span<const Dwarf_Op> location,
                         std::uint64_t address, const Field& field) {
     if (location.empty())
@@ -329,7 +341,8 @@ class Parameters {
     const auto offset = static_cast<std::int64_t>(first.number);
     std::optional<std::string> place;
     if (location.size() != 1) {
-      place.reset();
+      if (field.shape == Shape::boolean && is_narrowed_register(location))
+        place = register_place(first.atom - DW_OP_breg0);
     } else if (first.atom >= DW_OP_reg0 && first.atom <= DW_OP_reg31) {
       place = register_place(first.atom - DW_OP_reg0);
     } else if (first.atom >= DW_OP_breg0 && first.atom <= DW_OP_breg31) {
