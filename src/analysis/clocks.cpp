@@ -24,13 +24,18 @@ struct ClockSurvey::Bounds {
     std::optional<Duration> most;
     bool is_close;     // the child takes most of the parent, which therefore waited for it
     bool begins_late;  // the child seems to begin after the parent has ended
+    Duration length;   // of the parent
   };
 
   void settle() {
     least = std::ranges::max(pairs, {}, &Pair::least).least;
     std::size_t late = 0;
     bool has_close = false;
+    Duration close_lead{};  // the time in late and close calls, less that in all others
     for (const Pair& pair : pairs) {
+      const bool is_late_and_close =
+          pair.is_close && pair.begins_late && pair.most.value_or(least) >= least;
+      close_lead = base::plus(close_lead, is_late_and_close ? pair.length : -pair.length);
       // A child that outlasts its parent by a little gives no second bound, but was waited for.
       if (!pair.most && pair.is_close && pair.begins_late) {
         ++late;
@@ -43,7 +48,7 @@ struct ClockSurvey::Bounds {
     }
     // Children of callers that don't wait end late too, but they fit no single offset.
     constexpr std::size_t kMany = 5;
-    is_ahead = late * 2 > pairs.size() && (late >= kMany || has_close);
+    is_ahead = (late * 2 > pairs.size() && (late >= kMany || has_close)) || close_lead > Duration{};
   }
 
   [[nodiscard]] bool needs_correcting() const { return least > Duration{} || is_ahead; }
@@ -55,6 +60,7 @@ struct ClockSurvey::Bounds {
   const SourceLabel* parent = nullptr;
   const SourceLabel* child = nullptr;
   std::vector<Pair> pairs{};
+  Duration weight{};  // how long the parents took, or the most there is if a header joins any
   Duration least{};
   std::optional<Duration> most{};
   bool is_ahead = false;
@@ -95,7 +101,9 @@ void ClockSurvey::take_span(const state::Interval& span) {
   if (model::role_of(record) == model::Role::wait) {
     const auto wait = key_ ? model::wait_begin_of(record) : std::nullopt;
     if (wait) with_waits_.insert(record.source);
-    if (wait && (wait->kind == model::WaitKind::socket || wait->kind == model::WaitKind::poll))
+    // Only a wait to receive has a connection. A slow write says nothing about who called.
+    if (wait && ((wait->kind == model::WaitKind::socket && model::connection_of(record)) ||
+                 wait->kind == model::WaitKind::poll))
       waited_[model::thread_key(record)] = {span.from, span.until};
     return;
   }
@@ -153,12 +161,13 @@ const ClockSurvey::Side* ClockSurvey::caller_in(const Keyed& keyed) const {
 
 std::vector<ClockSurvey::Bounds> ClockSurvey::bounds() const {
   std::map<std::pair<std::uint32_t, std::uint32_t>, Bounds> all;
-  const auto add = [&all](const Side& parent, const Side& child) {
+  const auto add = [&all](const Side& parent, const Side& child, Duration weight) {
     if (parent.source == nullptr || child.source == nullptr || parent.source == child.source)
       return;
     Bounds& bounds = all[{parent.source->number, child.source->number}];
     bounds.parent = parent.source;
     bounds.child = child.source;
+    bounds.weight = base::plus(bounds.weight, weight);
     const Duration excess = child.period.length() - parent.period.length();
     bounds.pairs.push_back(
         {base::between(child.period.from, parent.period.from),
@@ -166,23 +175,31 @@ std::vector<ClockSurvey::Bounds> ClockSurvey::bounds() const {
              ? std::optional(base::between(child.period.until, parent.period.until))
              : std::nullopt,
          std::chrono::abs(excess) <= parent.period.length() / 5,
-         base::between(parent.period.until, child.period.from) > state::kClockError});
+         base::between(parent.period.until, child.period.from) > state::kClockError,
+         parent.period.length()});
   };
   for (const auto& [id, call] : calls_) {
     Side parent = call.sent;
     for (const Time end : call.later) {
       if (parent.period.length() < call.served.period.length()) parent.period.until = end;
     }
-    add(parent, call.served);
+    add(parent, call.served, Duration::max());
   }
   for (const auto& [id, keyed] : keyed_) {
     const Side* const parent = caller_in(keyed);
     if (parent == nullptr) continue;
-    for (const Side& child : keyed.longest) add(*parent, child);
+    for (const Side& child : keyed.longest) add(*parent, child, parent->period.length());
   }
+  for (auto& [sources, bounds] : all) bounds.settle();
+  // A caller that lost its CPU has no wait, and a relay is then taken for the caller. Where no
+  // offset fits the calls in both directions, the direction with less evidence is such a mistake.
   std::vector<Bounds> settled;
-  settled.reserve(all.size());
-  for (auto& [sources, bounds] : all) settled.emplace_back(std::move(bounds)).settle();
+  for (const auto& [sources, bounds] : all) {
+    const auto back = all.find({sources.second, sources.first});
+    const bool is_mistaken = back != all.end() && back->second.weight > bounds.weight &&
+                             base::plus(bounds.least, back->second.least) > Duration{};
+    if (!is_mistaken) settled.push_back(bounds);
+  }
   return settled;
 }
 
@@ -196,7 +213,10 @@ void ClockSurvey::put_children_last(const std::vector<Bounds>& all, std::uint32_
       ClockOffset& child = known.at(each.child->number);
       const Duration lack = base::plus(base::plus(parent.offset, each.least), -child.offset);
       if (lack <= Duration{}) continue;
-      each.child->number == reference ? parent.offset -= lack : child.offset += lack;
+      const bool moves_parent = each.child->number == reference;
+      ClockOffset& moved = moves_parent ? parent : child;
+      moved.offset = base::plus(moved.offset, moves_parent ? -lack : lack);
+      if (moved.error) moved.error = base::plus(*moved.error, lack);
     }
   }
 }

@@ -181,6 +181,26 @@ TEST_F(CriticalPath, CallerThatDoesNotWaitMovesNoClock) {
   EXPECT_EQ(answer.at("path").size(), 1);
 }
 
+// In the first call the client has lost its CPU, and so has no wait. In the second the relay has,
+// just after its answer.
+TEST_F(CriticalPath, ShortCallsThatLostTheirCpuDoNotMisleadTheClocks) {
+  const auto call = [](int n) { return Payload().number("n", n); };
+  const Payload read = Payload(end_at("a:1", "b:2")).text("call", "read").text("wait", "socket");
+  Script client;
+  client.span(10ms, 14ms, "request", call(1)).span(20ms, 22ms, "request", call(2));
+  wait(client.span(100ms, 300ms, "request", call(3)), 100001us, 299990us, read);
+  wait(client, 20001us, 21990us, read);
+  Script relay;
+  relay.on(50, "relay").span(2510500us, 2513900us, "serve", call(1));
+  wait(relay.span(2521ms, 2522500us, "serve", call(2)), 2510600us, 2513800us, read);
+  save(client, "client");
+  save(relay.span(2600010us, 2799950us, "serve", call(3)), "relay");
+  const Json answer = json_of({"explain", "client", "relay", "request", "--follow", "n"});
+  ASSERT_TRUE(answer.contains("clocks"));
+  EXPECT_NEAR(answer.at("clocks").at(0).at("offset_ns").get<double>(), -2.5e9, 30e3);
+  EXPECT_THAT(answer.value("verdict", ""), HasSubstr("for relay"));
+}
+
 TEST_F(CriticalPath, ReadsEachSourceTwiceHoweverLongTheChain) {
   Script script;
   script.on(100, "first").span(1ms, 100ms, "job");
