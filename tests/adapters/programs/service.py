@@ -79,7 +79,7 @@ def tasks():
         assert await asyncio.gather(handle(1), handle(2)) == [1, 2]
         assert [letter async for letter in letters()] == ["a", "b"]
 
-    asyncio.run(main())
+    asyncio.run(main(), debug=False)
     steps = numbers()
     assert [next(steps), steps.send(5), steps.throw(KeyError())] == [1, 5, "caught"]
     steps.close()
