@@ -98,7 +98,7 @@ TEST_F(Outliers, SoakOfStopsAndKillsLeavesNoWrongRecord) {
       check(service.pid_text());
       service.signal(SIGCONT);
     }
-    service.kill();
+    EXPECT_EQ(service.kill().signal, SIGKILL) << service.err();
     check(service.pid_text());
     ASSERT_EQ(lookback({"clean"}).status, 0);
   }
