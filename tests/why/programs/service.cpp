@@ -59,12 +59,7 @@ void (*volatile callback)() = nullptr;
 
 NAMED void call_back() { callback(); }
 
-// A sample that is due when the process is stopped ends a sleep early: see docs/why.md.
-bool may_be_stopped = false;
-
-NAMED void nap(int microseconds) {
-  require(usleep(static_cast<useconds_t>(microseconds)) == 0 || (may_be_stopped && errno == EINTR));
-}
+NAMED void nap(int microseconds) { require(usleep(static_cast<useconds_t>(microseconds)) == 0); }
 
 namespace {
 
@@ -235,7 +230,6 @@ const std::map<std::string, std::function<void()>> kScenarios{
      }},
     {"turmoil",
      [] {
-       may_be_stopped = true;
        std::vector<std::jthread> workers;
        for (unsigned seed = 1; seed <= 4; ++seed) {
          workers.emplace_back([seed] {
