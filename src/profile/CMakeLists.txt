@@ -1,8 +1,8 @@
 # The profile library contains the recording library, so that it is one file to link or preload.
 add_library(lookback_profile_objects OBJECT
-  call_frames.cpp death.cpp file_calls.cpp jumps.cpp library.cpp objects.cpp process_calls.cpp
-  raw_calls.cpp sampler.cpp seccomp.cpp sends.cpp socket_calls.cpp thread_calls.cpp threads.cpp
-  unwind_rules.cpp unwinder.cpp waits.cpp)
+  call_frames.cpp death.cpp file_calls.cpp interruptions.cpp jumps.cpp library.cpp objects.cpp
+  process_calls.cpp raw_calls.cpp sampler.cpp seccomp.cpp sends.cpp socket_calls.cpp
+  thread_calls.cpp threads.cpp unwind_rules.cpp unwinder.cpp waits.cpp)
 lookback_configure(lookback_profile_objects)
 set_target_properties(lookback_profile_objects PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 CXX_VISIBILITY_PRESET hidden

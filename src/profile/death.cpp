@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "preload/next.hpp"
+#include "profile/interruptions.hpp"
 #include "profile/library.hpp"
 #include "profile/unwinder.hpp"
 #include "runtime/fatal_signals.hpp"
@@ -167,7 +168,7 @@ void on_fatal_signal(int signal, siginfo_t* info, void* context) {
 }
 
 bool is_intercepted(int signal) noexcept {
-  return is_installed.load() && index_of(signal) != std::size(kFatalSignals);
+  return is_installed.load() && runtime::is_fatal(signal);
 }
 
 int change_programs_action(int signal, const Action* fresh, Action* old) noexcept {
@@ -218,11 +219,13 @@ void record_death_if_in_handler() noexcept {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-identifier-naming)
 
 LOOKBACK_INTERPOSE int sigaction(int signal, const Action* fresh, Action* old) noexcept {
+  if (fresh != nullptr) note_handler(signal, fresh->sa_handler);
   return is_intercepted(signal) ? change_programs_action(signal, fresh, old)
                                 : change_action(signal, fresh, old);
 }
 
 LOOKBACK_INTERPOSE sighandler_t signal(int number, sighandler_t handler) noexcept {
+  note_handler(number, handler);
   return is_intercepted(number) && handler != SIG_ERR
              ? change_programs_handler(number, handler, SA_RESTART)
              : LOOKBACK_NEXT(signal)(number, handler);
@@ -230,6 +233,7 @@ LOOKBACK_INTERPOSE sighandler_t signal(int number, sighandler_t handler) noexcep
 
 // This is signal() in a program that is compiled as strict ISO C.
 LOOKBACK_INTERPOSE sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
+  note_handler(number, handler);
   return is_intercepted(number) && handler != SIG_ERR
              ? change_programs_handler(number, handler, static_cast<int>(SA_RESETHAND | SA_NODEFER))
              : LOOKBACK_NEXT(__sysv_signal)(number, handler);

@@ -57,6 +57,7 @@ struct ThreadState {
   std::uint32_t index = kNoIndex;  // see threads.hpp
   const ring::Header* header = nullptr;
   void* handled_signal = nullptr;  // see death.cpp
+  std::uint32_t samples = 0;       // how many it has taken; see interruptions.hpp
 };
 
 extern constinit thread_local ThreadState this_thread;

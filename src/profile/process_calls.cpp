@@ -10,6 +10,7 @@
 #include <cstdlib>
 
 #include "preload/next.hpp"
+#include "profile/interruptions.hpp"
 #include "profile/waits.hpp"
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-identifier-naming)
@@ -26,43 +27,78 @@ constexpr auto kJudgeChild = [](pid_t ended, Target& target) {
   return ended < 0 ? errno : 0;
 };
 
+// For the calls that tell how much of their time is left.
+template <class Sleep, class IsInterrupted>
+[[gnu::always_inline]] inline int sleep_for(const timespec* time, timespec* left, Sleep sleep,
+                                            IsInterrupted is_interrupted) {
+  timespec own{};
+  timespec* const rest = left != nullptr ? left : &own;
+  return despite_samples([=] { return sleep(time, rest); }, [=] { return sleep(rest, rest); },
+                         nullptr, is_interrupted);
+}
+
 }  // namespace
 
 LOOKBACK_INTERPOSE unsigned sleep(unsigned seconds) {
+  const auto next = LOOKBACK_NEXT(sleep);
+  const Countdown countdown(true);
+  const auto again = [&] {
+    return next(static_cast<unsigned>(countdown.left_of(std::chrono::seconds(seconds))));
+  };
+  // In its last second, an interrupted sleep returns 0 too.
+  const auto is_interrupted = [](unsigned /*left*/) { return errno == EINTR; };
   return wait_in(
-      call_named("sleep"), Target::none(), [=] { return LOOKBACK_NEXT(sleep)(seconds); },
+      call_named("sleep"), Target::none(),
+      [&] {
+        return despite_samples([=] { return next(seconds); }, again, nullptr, is_interrupted);
+      },
       [](unsigned left, Target& /*target*/) { return left != 0 ? EINTR : 0; });
 }
 
 LOOKBACK_INTERPOSE int usleep(useconds_t microseconds) {
+  const auto next = LOOKBACK_NEXT(usleep);
+  const Countdown countdown(true);
+  const auto again = [&] {
+    return next(
+        static_cast<useconds_t>(countdown.left_of(std::chrono::microseconds(microseconds))));
+  };
   return wait_in(call_named("usleep"), Target::none(),
-                 [=] { return LOOKBACK_NEXT(usleep)(microseconds); });
+                 [&] { return despite_samples([=] { return next(microseconds); }, again); });
 }
 
 LOOKBACK_INTERPOSE int nanosleep(const timespec* time, timespec* left) {
   return wait_in(call_named("nanosleep"), Target::none(),
-                 [=] { return LOOKBACK_NEXT(nanosleep)(time, left); });
+                 [=] { return sleep_for(time, left, LOOKBACK_NEXT(nanosleep), kFailedWithEintr); });
 }
 
 LOOKBACK_INTERPOSE int thrd_sleep(const timespec* time, timespec* left) {
-  return wait_in(call_named("nanosleep"), Target::none(),
-                 [=] { return LOOKBACK_NEXT(thrd_sleep)(time, left); });
+  return wait_in(call_named("nanosleep"), Target::none(), [=] {
+    return sleep_for(time, left, LOOKBACK_NEXT(thrd_sleep),
+                     [](int result) { return result == -1; });
+  });
 }
 
 LOOKBACK_INTERPOSE int clock_nanosleep(clockid_t clock, int flags, const timespec* time,
                                        timespec* left) {
+  const auto sleep = [=](const timespec* length, timespec* rest) {
+    return LOOKBACK_NEXT(clock_nanosleep)(clock, flags,
+                                          (flags & TIMER_ABSTIME) != 0 ? time : length, rest);
+  };
   return wait_in(
       call_named("clock_nanosleep"), Target::none(),
-      [=] { return LOOKBACK_NEXT(clock_nanosleep)(clock, flags, time, left); }, kReturnsError);
+      [=] { return sleep_for(time, left, sleep, [](int result) { return result == EINTR; }); },
+      kReturnsError);
 }
 
 LOOKBACK_INTERPOSE int pause() {
-  return wait_in(call_named("pause"), Target::none(), [=] { return LOOKBACK_NEXT(pause)(); });
+  return wait_in(call_named("pause"), Target::none(),
+                 [] { return despite_samples(LOOKBACK_NEXT(pause)); });
 }
 
 LOOKBACK_INTERPOSE int sigsuspend(const sigset_t* mask) {
+  const auto call = [=] { return LOOKBACK_NEXT(sigsuspend)(mask); };
   return wait_in(call_named("sigsuspend"), Target::none(),
-                 [=] { return LOOKBACK_NEXT(sigsuspend)(mask); });
+                 [=] { return despite_samples(call, call, mask); });
 }
 
 LOOKBACK_INTERPOSE int sigwait(const sigset_t* set, int* signal) {
@@ -139,13 +175,13 @@ LOOKBACK_INTERPOSE int semtimedop(int id, sembuf* operations, size_t count,
 }
 
 LOOKBACK_INTERPOSE ssize_t msgrcv(int id, void* to, size_t size, long type, int flags) {
-  return wait_in(call_named("msgrcv"), Target::none(),
-                 [=] { return LOOKBACK_NEXT(msgrcv)(id, to, size, type, flags); });
+  const auto call = [=] { return LOOKBACK_NEXT(msgrcv)(id, to, size, type, flags); };
+  return wait_in(call_named("msgrcv"), Target::none(), [=] { return despite_samples(call); });
 }
 
 LOOKBACK_INTERPOSE int msgsnd(int id, const void* from, size_t size, int flags) {
-  return wait_in(call_named("msgsnd"), Target::none(),
-                 [=] { return LOOKBACK_NEXT(msgsnd)(id, from, size, flags); });
+  const auto call = [=] { return LOOKBACK_NEXT(msgsnd)(id, from, size, flags); };
+  return wait_in(call_named("msgsnd"), Target::none(), [=] { return despite_samples(call); });
 }
 
 LOOKBACK_INTERPOSE ssize_t mq_receive(mqd_t fd, char* to, size_t size, unsigned* priority) {

@@ -1,5 +1,6 @@
 // The kernel looks at a CPU clock's timer only while its thread runs, and sends the signal as the
-// thread returns to user space. So no system call is ever interrupted.
+// thread returns to user space. So a sample wakes no thread; interruptions.hpp has the one case
+// in which it could still end a system call.
 #include "profile/sampler.hpp"
 
 #include <sys/utsname.h>
@@ -43,6 +44,7 @@ void on_signal(int signal, siginfo_t* info, void* context) noexcept {
     if (const Handler handler = libcs_handler.load()) handler(signal, info, context);
     return;
   }
+  ++this_thread.samples;
   const ring::KeepErrno keep;
   if (!attach()) return;
   const ThreadState& thread = this_thread;
@@ -91,10 +93,6 @@ bool install_handler() noexcept {
   return change_action(kSampleSignal, &action, nullptr) == 0;
 }
 
-timespec timespec_of(std::int64_t nanoseconds) noexcept {
-  return {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
-}
-
 bool start_timer(std::uint32_t tid, std::int64_t every, int& timer) noexcept {
   // The kernel defines a thread's CPU clock as its inverted id, above three bits of flags.
   const auto clock = static_cast<clockid_t>(~tid << 3 | 6);
@@ -106,7 +104,8 @@ bool start_timer(std::uint32_t tid, std::int64_t every, int& timer) noexcept {
   // With a whole first period, a short-lived thread would never be sampled.
   const auto first = static_cast<std::int64_t>(
       (tid * std::uint64_t{0x9E37'79B9'7F4A'7C15} >> 32) % static_cast<std::uint64_t>(every) + 1);
-  const itimerspec times{timespec_of(every), timespec_of(first)};
+  const itimerspec times{ring::timespec_of(ring::Nanos(every)),
+                         ring::timespec_of(ring::Nanos(first))};
   if (syscall(SYS_timer_settime, timer, 0, &times, nullptr) == 0) return true;
   syscall(SYS_timer_delete, timer);
   return false;

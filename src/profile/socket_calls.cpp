@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "preload/next.hpp"
+#include "profile/interruptions.hpp"
 #include "profile/waits.hpp"
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-identifier-naming)
@@ -122,31 +123,46 @@ LOOKBACK_INTERPOSE int getaddrinfo(const char* name, const char* service, const 
 LOOKBACK_INTERPOSE int poll(pollfd* all, nfds_t count, int timeout) {
   const auto next = LOOKBACK_NEXT(poll);
   if (timeout == 0) return next(all, count, timeout);
+  const Countdown countdown(timeout > 0);
+  const auto again = [&] {
+    return next(all, count,
+                static_cast<int>(countdown.left_of(std::chrono::milliseconds(timeout))));
+  };
   return wait_in(
-      call_named("poll"), Target::none(), [=] { return next(all, count, timeout); },
+      call_named("poll"), Target::none(),
+      [&] { return despite_samples([=] { return next(all, count, timeout); }, again); },
       judge_poll(all, count));
 }
 
 LOOKBACK_INTERPOSE int ppoll(pollfd* all, nfds_t count, const timespec* timeout,
                              const sigset_t* mask) {
+  const auto call = [=](const timespec* left) {
+    return LOOKBACK_NEXT(ppoll)(all, count, left, mask);
+  };
   return wait_in(
       call_named("poll"), Target::none(),
-      [=] { return LOOKBACK_NEXT(ppoll)(all, count, timeout, mask); }, judge_poll(all, count));
+      [=] { return despite_samples_within(timeout, mask, call); }, judge_poll(all, count));
 }
 
 LOOKBACK_INTERPOSE int select(int count, fd_set* reading, fd_set* writing, fd_set* failing,
                               timeval* timeout) {
+  // When it is interrupted it leaves the sets alone, and counts the time-out down.
+  const auto call = [=] {
+    return LOOKBACK_NEXT(select)(count, reading, writing, failing, timeout);
+  };
   return wait_in(
-      call_named("select"), Target::none(),
-      [=] { return LOOKBACK_NEXT(select)(count, reading, writing, failing, timeout); },
+      call_named("select"), Target::none(), [=] { return despite_samples(call); },
       judge_select(count, reading, writing));
 }
 
 LOOKBACK_INTERPOSE int pselect(int count, fd_set* reading, fd_set* writing, fd_set* failing,
                                const timespec* timeout, const sigset_t* mask) {
+  const auto call = [=](const timespec* left) {
+    return LOOKBACK_NEXT(pselect)(count, reading, writing, failing, left, mask);
+  };
   return wait_in(
       call_named("select"), Target::none(),
-      [=] { return LOOKBACK_NEXT(pselect)(count, reading, writing, failing, timeout, mask); },
+      [=] { return despite_samples_within(timeout, mask, call); },
       judge_select(count, reading, writing));
 }
 

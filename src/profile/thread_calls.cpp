@@ -3,6 +3,7 @@
 #include <semaphore.h>
 
 #include "preload/next.hpp"
+#include "profile/interruptions.hpp"
 #include "profile/threads.hpp"
 #include "profile/unwinder.hpp"
 #include "profile/waits.hpp"
@@ -162,15 +163,15 @@ LOOKBACK_INTERPOSE int sem_wait(sem_t* semaphore) {
 }
 
 LOOKBACK_INTERPOSE int sem_timedwait(sem_t* semaphore, const timespec* until) {
+  const auto call = [=] { return LOOKBACK_NEXT(sem_timedwait)(semaphore, until); };
   return wait_to_be_woken(
-      call_named("sem_wait"), semaphore,
-      [=] { return LOOKBACK_NEXT(sem_timedwait)(semaphore, until); }, kSetsErrno);
+      call_named("sem_wait"), semaphore, [=] { return despite_samples(call); }, kSetsErrno);
 }
 
 LOOKBACK_INTERPOSE int sem_clockwait(sem_t* semaphore, clockid_t clock, const timespec* until) {
+  const auto call = [=] { return LOOKBACK_NEXT(sem_clockwait)(semaphore, clock, until); };
   return wait_to_be_woken(
-      call_named("sem_wait"), semaphore,
-      [=] { return LOOKBACK_NEXT(sem_clockwait)(semaphore, clock, until); }, kSetsErrno);
+      call_named("sem_wait"), semaphore, [=] { return despite_samples(call); }, kSetsErrno);
 }
 
 LOOKBACK_INTERPOSE int pthread_join(pthread_t thread, void** result) {

@@ -32,6 +32,10 @@ inline Nanos read_clock(clockid_t clock = CLOCK_MONOTONIC) noexcept {
   return std::chrono::seconds(now.tv_sec) + Nanos(now.tv_nsec);
 }
 
+inline timespec timespec_of(Nanos time) noexcept {
+  return {time.count() / 1'000'000'000, time.count() % 1'000'000'000};
+}
+
 // A call site must not change errno.
 class KeepErrno {
  public:
@@ -46,7 +50,7 @@ class KeepErrno {
 
 inline void futex_wait(const Word32& word, std::uint32_t expected, Nanos timeout) noexcept {
   const KeepErrno keep;
-  const timespec span{timeout.count() / 1'000'000'000, timeout.count() % 1'000'000'000};
+  const timespec span = timespec_of(timeout);
   syscall(SYS_futex, &word, FUTEX_WAIT, expected, &span, nullptr, 0);
 }
 

@@ -1,6 +1,7 @@
 // The signals that mean a crash, for LOOKBACK_PANIC and for the profile library.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 
 #include "runtime/system.hpp"
@@ -18,6 +19,10 @@ struct FatalSignal {
 inline constexpr FatalSignal kFatalSignals[] = {
     {SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"},   {SIGILL, "SIGILL"}, {SIGFPE, "SIGFPE"},
     {SIGABRT, "SIGABRT"}, {SIGTRAP, "SIGTRAP"}, {SIGSYS, "SIGSYS"}};
+
+inline bool is_fatal(int signal) noexcept {
+  return std::ranges::find(kFatalSignals, signal, &FatalSignal::number) != std::end(kFatalSignals);
+}
 
 // Makes the signal come again once its handler has returned. A fault does so by itself. Anything
 // else is sent again, as it came.

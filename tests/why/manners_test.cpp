@@ -30,6 +30,24 @@ INSTANTIATE_TEST_SUITE_P(
                       "forbids_seeking", "forbids_pids"),
     [](const auto& each) { return each.param; });
 
+class DueSample : public Why, public ::testing::WithParamInterface<std::string> {};
+
+TEST_P(DueSample, DoesNotEndTheCall) {
+  const Outcome outcome = lookback({"run", "--", program("interruptions"), GetParam()});
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(outcome.out, "ok\n");
+}
+
+INSTANTIATE_TEST_SUITE_P(In, DueSample,
+                         ::testing::Values("sleeps", "polls", "semaphores", "queues", "pauses"),
+                         [](const auto& each) { return each.param; });
+
+TEST_F(Why, SignalThatComesWithASampleStillEndsTheCall) {
+  const Outcome outcome = lookback({"run", "--", program("interruptions"), "real_signals"});
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(outcome.out, "ok\n");
+}
+
 using RunCommand = Why;
 
 TEST_F(RunCommand, BecomesTheCommandAndLeavesNothingBehind) {
