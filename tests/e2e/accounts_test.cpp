@@ -182,9 +182,11 @@ TEST_F(KilledRecorder, LeavesAReadableTraceAndARunningProgram) {
   write_file(work_folder() / "progress", std::string(4096, '\0'));
   Child recorder = start_lookback(join({"record", "-o", "trace", "--size", "64k", "--"},
                                        program({"endless", "1", "progress"})));
+  // The kill can cut a write short, so the file must be well past its first packet.
   ASSERT_TRUE(wait_until([&] {
     std::error_code missing;
-    return std::filesystem::file_size(work_folder() / "trace/thread_0", missing) > 0 && !missing;
+    const auto size = std::filesystem::file_size(work_folder() / "trace/thread_0", missing);
+    return !missing && size > 200'000;
   }));
   recorder.kill();
 
