@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::size_t kMostEnds = 3;
 constexpr std::size_t kMostPending = 256;
+// A few turns of the scheduler. A span that goes on for longer probably sent more than is recorded.
+constexpr Duration kLongestLinger = std::chrono::milliseconds(20);
 
 }  // namespace
 
@@ -33,8 +35,9 @@ struct ClockSurvey::Bounds {
     bool has_close = false;
     Duration close_lead{};  // the time in late and close calls, less that in all others
     for (const Pair& pair : pairs) {
-      const bool is_late_and_close =
-          pair.is_close && pair.begins_late && pair.most.value_or(least) >= least;
+      // A child that lost its CPU after its answer misses the first bound by a little.
+      const bool fits = !pair.most || base::plus(*pair.most, pair.length / 5) >= least;
+      const bool is_late_and_close = pair.is_close && pair.begins_late && fits;
       close_lead = base::plus(close_lead, is_late_and_close ? pair.length : -pair.length);
       // A child that outlasts its parent by a little gives no second bound, but was waited for.
       if (!pair.most && pair.is_close && pair.begins_late) {
@@ -85,6 +88,8 @@ void ClockSurvey::thin_out() {
 void ClockSurvey::observe(const state::Interval& interval) {
   const Record& record = *interval.record;
   if (interval.of == state::Interval::Of::span) return take_span(interval);
+  if (const auto send = key_ ? model::send_of(record) : std::nullopt; send && send->asked_at)
+    replied_[model::thread_key(record)] = send->at;
   if (model::role_of(record) != model::Role::traceparent) return;
   const auto id = model::parent_id_of(record);
   if (!id || !is_sampled(*id)) return;
@@ -136,6 +141,11 @@ void ClockSurvey::take_keyed(const state::Interval& span) {
       waited != waited_.end() && waited->second.from >= span.from) {
     side.answered_after = base::between(span.from, waited->second.until);
   }
+  if (const auto replied = replied_.find(model::thread_key(record)); replied != replied_.end()) {
+    const Duration linger = base::between(replied->second, span.until);
+    if (linger <= std::min(kLongestLinger, side.period.length() - side.answered_after))
+      side.linger = std::max(linger, Duration{});
+  }
   const auto same = std::ranges::find(keyed.longest, record.source, &Side::source);
   if (same == keyed.longest.end()) {
     keyed.longest.push_back(side);
@@ -168,12 +178,12 @@ std::vector<ClockSurvey::Bounds> ClockSurvey::bounds() const {
     bounds.parent = parent.source;
     bounds.child = child.source;
     bounds.weight = base::plus(bounds.weight, weight);
-    const Duration excess = child.period.length() - parent.period.length();
+    const Time answered = base::plus(child.period.until, -child.linger);
+    const Duration excess = child.period.length() - child.linger - parent.period.length();
     bounds.pairs.push_back(
         {base::between(child.period.from, parent.period.from),
-         excess <= Duration{}
-             ? std::optional(base::between(child.period.until, parent.period.until))
-             : std::nullopt,
+         excess <= Duration{} ? std::optional(base::between(answered, parent.period.until))
+                              : std::nullopt,
          std::chrono::abs(excess) <= parent.period.length() / 5,
          base::between(parent.period.until, child.period.from) > state::kClockError,
          parent.period.length()});

@@ -52,6 +52,7 @@ class ClockSurvey {
     stream::Period period{};
     const EventType* type = nullptr;
     Duration answered_after{};  // until the end of its last wait for a peer; 0 without one
+    Duration linger{};          // from its own reply to its end, which its caller doesn't wait for
   };
   struct Call {
     Side sent{};
@@ -78,9 +79,10 @@ class ClockSurvey {
   int thinning_ = 0;
   std::unordered_map<std::uint64_t, Call> calls_;   // by parent id
   std::unordered_map<std::uint64_t, Keyed> keyed_;  // by the hash of the value
-  // By thread: the latest headers that it sent, and its latest wait for a peer.
+  // By thread: the latest headers that it sent, its latest wait for a peer, and its latest reply.
   std::unordered_map<std::uint64_t, std::vector<std::pair<Time, std::uint64_t>>> sent_;
   std::unordered_map<std::uint64_t, stream::Period> waited_;
+  std::unordered_map<std::uint64_t, Time> replied_;
   std::set<const SourceLabel*> with_waits_;
 };
 

@@ -201,6 +201,34 @@ TEST_F(CriticalPath, ShortCallsThatLostTheirCpuDoNotMisleadTheClocks) {
   EXPECT_THAT(answer.value("verdict", ""), HasSubstr("for relay"));
 }
 
+// The server is 2.5s ahead. It gets its CPU 3ms late, and loses it again just after its answer.
+TEST_F(CriticalPath, ServerThatLingersAfterItsAnswerGivesTrueBoundsOfItsClock) {
+  const auto call = [](int n) { return Payload().number("n", n); };
+  const Payload read = Payload(end_at("a:1", "b:2")).text("call", "read").text("wait", "socket");
+  Script client;
+  wait(client.span(10ms, 12ms, "request", call(1)), 10001us, 11990us, read);
+  wait(client.span(100ms, 300ms, "request", call(2)), 100001us, 299990us, read);
+  save(client, "client");
+  Script server;
+  server.on(50, "server").span(2603ms, 2802900us, "serve", call(2));
+  Script with_send = server;
+  with_send.event(2799900us, "lookback.send",
+                  end_at("b:2", "a:1")
+                      .duration("ago", 0)
+                      .duration("asked_ago", 197'000'000)
+                      .number("asked_tid", 50));
+  save(with_send, "with_send");
+  // Another call begins promptly, and so contradicts the long one's end.
+  save(server.span(2510010us, 2511900us, "serve", call(1)), "without");
+
+  for (const std::string source : {"with_send", "without"}) {
+    const Json answer = json_of({"explain", "client", source, "request", "--follow", "n"});
+    ASSERT_TRUE(answer.contains("clocks")) << source;
+    const Json& clock = answer.at("clocks").at(0);
+    EXPECT_NEAR(clock.at("offset_ns").get<double>(), -2.5e9, clock.value("error_ns", 20e3));
+  }
+}
+
 TEST_F(CriticalPath, ReadsEachSourceTwiceHoweverLongTheChain) {
   Script script;
   script.on(100, "first").span(1ms, 100ms, "job");
