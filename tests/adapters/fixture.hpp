@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <string>
 
 #include "support/end_to_end.hpp"
@@ -44,7 +45,12 @@ class InTerminal : public Adapters {
   void SetUp() override {
     if (!has("tmux")) GTEST_SKIP() << "missing package: tmux";
   }
-  void TearDown() override { (void)tmux({"kill-server"}); }
+  // Some programs outlive their terminal. The one in a pane leads its own process group.
+  void TearDown() override {
+    for (const std::string& pid : lines_of(tmux({"list-panes", "-a", "-F", "#{pane_pid}"}).out))
+      ::kill(-std::stoi(pid), SIGKILL);
+    (void)tmux({"kill-server"});
+  }
 
   [[nodiscard]] Outcome tmux(const Arguments& arguments) const {
     return run(join({"env", "-u", "TMUX", "tmux", "-u", "-f", "/dev/null", "-S", "tmux.socket"},
