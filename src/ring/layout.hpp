@@ -142,6 +142,10 @@ struct alignas(64) Channel {
 };
 
 struct ThreadName {
+  bool operator==(const ThreadName& other) const noexcept {
+    return __builtin_memcmp(text, other.text, sizeof text) == 0;
+  }
+
   char text[16];
 };
 

@@ -87,10 +87,10 @@ void write_for_profile(const RawEvidence& evidence) noexcept {
   Process* const process = existing_process();
   if (process == nullptr) return;
   Thread& thread = thread_of(*process);
-  if (evidence.thread != nullptr && thread.seat == nullptr && !thread.is_in_lane &&
-      std::memcmp(evidence.thread, &thread.name, sizeof thread.name) != 0) {
-    thread.name = *evidence.thread;
-    thread.named_in = nullptr;
+  if (evidence.thread != nullptr && !thread.is_in_lane &&
+      *evidence.thread != thread.name_from_profile) {
+    thread.name_from_profile = *evidence.thread;
+    take_name(thread.name_from_profile);
   }
   write_evidence(*process, evidence);
 }

@@ -164,15 +164,20 @@ bool take_own_lane(Process& process, unsigned channel) noexcept {
                                            thread.tid, thread.name, thread.seq[channel]);
 }
 
-void check_name_again(ring::OwnLane& lane) noexcept {
+void take_name(const ring::ThreadName& name) noexcept {
+  Thread& thread = this_thread();
+  if (name == thread.name) return;
+  thread.name = name;
+  thread.named_in = nullptr;
+  end_windows();
+}
+
+void check_name_again(const ring::OwnLane& lane) noexcept {
   Thread& thread = this_thread();
   if (thread.name_checks != 0 && !lane.is_loud()) return;
   ++thread.name_checks;
   const ring::KeepErrno keep;
-  const ring::ThreadName name = read_name();
-  if (std::memcmp(&name, &thread.name, sizeof name) == 0) return;
-  thread.name = name;
-  lane.rename(name);
+  take_name(read_name());
 }
 
 void update_cursors() noexcept {

@@ -43,6 +43,7 @@ struct Thread {
   std::uint32_t named_generation;
   std::uint32_t tid;
   ring::ThreadName name;
+  ring::ThreadName name_from_profile;  // which is out of date if no wrapper saw a later renaming
   std::uint8_t name_checks;
   std::uint8_t seat_delay;                // records until it looks for a seat again
   std::uint64_t seq[ring::kMaxChannels];  // while it has no own lane there
@@ -131,8 +132,10 @@ inline Thread& thread_of(Process& process) noexcept {
 // Makes this thread the owner of a lane in `channel`, if one is to be had. Not for nested writers.
 bool take_own_lane(Process& process, unsigned channel) noexcept;
 
+// Each lane learns of it at the thread's next record there.
+void take_name(const ring::ThreadName& name) noexcept;
 // A thread is often named just after it starts. Asking is a system call, so it is done only twice.
-void check_name_again(ring::OwnLane& lane) noexcept;
+void check_name_again(const ring::OwnLane& lane) noexcept;
 
 // Opens the inline path, unless this thread has no seat.
 void update_cursors() noexcept;

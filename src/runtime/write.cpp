@@ -232,6 +232,7 @@ bool write_own(Process& process, const Draft& draft, ring::Patience patience) no
   lookback_detail_set_state(&cursor, LOOKBACK_DETAIL_CLOSED);
   if (thread.short_cut.cursor == draft.channel + 1) thread.short_cut.cursor = 0;
   if (thread.name_checks < 2 && lane.seq() != 0) check_name_again(lane);
+  if (lane.owner().name != thread.name) lane.rename(thread.name);
   Draft bare = draft;
   if (!draft.standing.empty()) {
     bare.contexts = {};

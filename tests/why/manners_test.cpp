@@ -80,6 +80,14 @@ TEST_F(RunCommand, SamplesAThreadOfC11) {
   EXPECT_GE(named(print(service.pid_text()), "lookback.sample").size(), 5);
 }
 
+TEST_F(RunCommand, FollowsAThreadThatIsRenamedAfterItHasRecorded) {
+  const Child service = start_service("renamed");
+  const Records requests = named(print(service.pid_text()), "request");
+  ASSERT_THAT(requests, Not(IsEmpty()));
+  EXPECT_EQ(requests.front().at("thread"), "why_service");
+  EXPECT_EQ(requests.back().at("thread"), "later");
+}
+
 TEST_F(RunCommand, WorksBesideJemallocAndUnderGdb) {
   const Outcome beside =
       lookback({"run", "--", program("manners"), "children"},

@@ -222,6 +222,12 @@ const std::map<std::string, std::function<void()>> kScenarios{
          if (std::feof(stdin) != 0) return;
        }
      }},
+    {"renamed",
+     [] {
+       for (int id = 0; id < 3; ++id) serve(id, 2000);
+       named("later", [] { serve(3, 20'000); });
+       pause_for_test();
+     }},
     {"own_options",
      [] {
        require(lookback::start({.profile = "-samples, -crash"}) == 0);
