@@ -87,10 +87,11 @@ void write_for_profile(const RawEvidence& evidence) noexcept {
   Process* const process = existing_process();
   if (process == nullptr) return;
   Thread& thread = thread_of(*process);
-  if (evidence.thread != nullptr && !thread.is_in_lane &&
-      *evidence.thread != thread.name_from_profile) {
-    thread.name_from_profile = *evidence.thread;
-    take_name(thread.name_from_profile);
+  if (evidence.thread != nullptr && !thread.is_in_lane) {
+    if (*evidence.thread != thread.name_from_profile)
+      take_name(thread.name_from_profile = *evidence.thread);
+    // An outlier may keep this record and no earlier one, long after its thread has ended.
+    thread.named_in = nullptr;
   }
   write_evidence(*process, evidence);
 }

@@ -61,6 +61,8 @@ void start_helper(const std::function<void(const std::function<void()>& ready)>&
   auto future = is_ready.get_future();
   helpers.emplace_back([work, promise = std::move(is_ready)]() mutable {
     pthread_setname_np(pthread_self(), "helper");
+    // So its first record, which would otherwise be the one to name it, is no part of the stall.
+    usleep(2000);
     work([&promise] { promise.set_value(); });
   });
   future.wait();
