@@ -156,8 +156,11 @@ TEST_F(Probes, HotOneIsWarnedOfAndCountedAsBpftraceCounts) {
               HasSubstr("the probe on handle is hit about"));
   EXPECT_EQ(parse_json(lookback({"stats", "t", "--json"}).out)["spans"].at(0)["count"], 20'000);
   if (!has_program("bpftrace")) return;
-  EXPECT_THAT(run({"bpftrace", "-e", "uprobe:" + optimised_ + ":_Z6handlei { @calls = count(); }",
-                   "-c", optimised_ + " hot"})
+  // Its probe is hit by every process that runs the file, so other tests must not share that.
+  const std::string own = work_folder() / "own_copy";
+  std::filesystem::copy_file(optimised_, own);
+  EXPECT_THAT(run({"bpftrace", "-e", "uprobe:" + own + ":_Z6handlei { @calls = count(); }", "-c",
+                   own + " hot"})
                   .out,
               HasSubstr("@calls: 20000"));
 }
