@@ -3,6 +3,7 @@
 #include <lookback/detail/code.hpp>
 #include <lookback/detail/modules.hpp>
 
+#include "ring/sanitizer.hpp"
 #include "runtime/code_modules.hpp"
 #include "runtime/function_symbols.hpp"
 #include "runtime/printf_format.hpp"
@@ -84,6 +85,7 @@ class Describing {
   }
 
  private:
+  ring::Uninstrumented unwatched_;
   ring::KeepErrno keep_;
   SignalsBlocked blocked_;
   Raised raised_{hook_nesting.is_describing};
