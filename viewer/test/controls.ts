@@ -18,6 +18,7 @@ scene(
     await report.tab("Log");
     await page.keyboard.press("0");
     await addressHas("tab=Log");
+    await addressHas(`view=${Math.round(whole.from)}_`);
     await page.goBack();
     await report.expectText("#view", "150us");
     await page.reload();
@@ -139,4 +140,48 @@ scene("server", "arrows move what has the focus, and a second click reverses a s
   await page.click("#log .line");
   await page.keyboard.press("ArrowDown");
   await report.expectText("#details", "retry 2 of 8");
+});
+
+// On a busy page, several keys arrive before the next frame. These tests send them within one task.
+
+scene("server", "what is typed just after a search has run is kept", async () => {
+  await page.$eval("#search", (box: HTMLInputElement) => {
+    box.value = "birch";
+    box.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
+    box.value = "birch id=50";
+    box.dispatchEvent(new InputEvent("input"));
+  });
+  await report.settled();
+  assert.equal(await page.inputValue("#search"), "birch id=50");
+  await report.expectText("#matches", /^1 (found|of 1)$/);
+});
+
+scene("crowd", "a key that scrolls in each frame goes the whole way", async () => {
+  await page.evaluate(async () => {
+    for (let presses = 0; presses < 10; presses++) {
+      dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowDown" }));
+      await new Promise(requestAnimationFrame);
+    }
+  });
+  await report.settled();
+  assert.equal(await page.$eval(".names", ({ scrollTop }) => scrollTop), 600);
+});
+
+scene("server", "help that is closed and at once opened again stays open", async () => {
+  await page.keyboard.press("?");
+  await page.locator("dialog").waitFor();
+  await page.$eval("dialog", async (dialog) => {
+    const press = () => dispatchEvent(new KeyboardEvent("keydown", { key: "?" }));
+    const told = new Promise((resolve) => dialog.addEventListener("close", resolve));
+    // The observer is called as the dialog closes, which is before the browser tells of that.
+    const closed = new Promise((resolve) =>
+      new MutationObserver(resolve).observe(dialog, { attributeFilter: ["open"] }),
+    );
+    press();
+    await closed;
+    press();
+    await told;
+  });
+  await report.settled();
+  assert(await page.locator("dialog").isVisible());
 });

@@ -1,5 +1,4 @@
-import { useSignalEffect } from "@preact/signals";
-import { useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Session } from "../session";
 
 const SECTIONS: Record<string, [string, string][]> = {
@@ -44,12 +43,20 @@ const COLOURS = [
 
 export function Help({ session: { showsHelp } }: { session: Session }) {
   const dialog = useRef<HTMLDialogElement>(null);
-  useSignalEffect(() => (showsHelp.value ? dialog.current?.showModal() : dialog.current?.close()));
+  const isShown = showsHelp.value;
+  useLayoutEffect(
+    () => (isShown ? dialog.current?.showModal() : dialog.current?.close()),
+    [isShown],
+  );
+  // The browser tells of a closing later, when the dialog may be open again.
+  const onClose = () => {
+    showsHelp.value = dialog.current?.open ?? false;
+  };
   const close = () => {
     showsHelp.value = false;
   };
   return (
-    <dialog ref={dialog} aria-label="Help" onClose={close}>
+    <dialog ref={dialog} aria-label="Help" onClose={onClose}>
       <div class="columns">
         {Object.entries(SECTIONS).map(([title, lines]) => (
           <section key={title}>

@@ -1,5 +1,5 @@
-import { type Signal, useSignalEffect } from "@preact/signals";
-import { useRef } from "preact/hooks";
+import type { Signal } from "@preact/signals";
+import { useLayoutEffect, useRef } from "preact/hooks";
 
 // A search of millions of records takes too long to run at each key.
 const PAUSE_MS = 150;
@@ -18,11 +18,16 @@ export function SearchBox({ id, label, placeholder, query, onEnter }: Props) {
     clearTimeout(timer.current);
     query.value = input.value;
   };
-  // Back and a link change the query from outside.
+  // Back and a link change the query from outside. The box follows at once, since by the next frame
+  // it may hold more of what the user is typing.
   const box = useRef<HTMLInputElement>(null);
-  useSignalEffect(() => {
-    if (box.current && box.current.value !== query.value) box.current.value = query.value;
-  });
+  useLayoutEffect(
+    () =>
+      query.subscribe((text) => {
+        if (box.current && box.current.value !== text) box.current.value = text;
+      }),
+    [query],
+  );
   return (
     <input
       ref={box}

@@ -1,5 +1,5 @@
-import { computed, useSignal, useSignalEffect } from "@preact/signals";
-import { useEffect, useMemo, useRef } from "preact/hooks";
+import { computed, useSignal } from "@preact/signals";
+import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { titleOfType } from "../data/trace";
 import type { Row, Session } from "../session";
 import { useSize } from "../size";
@@ -64,12 +64,13 @@ function TrackName({ session, row: { track, top } }: { session: Session; row: Ro
 
 function TrackNames({ session }: { session: Session }) {
   const scroller = useRef<HTMLDivElement>(null);
-  useSignalEffect(() => {
-    const top = session.scroll.value;
+  const top = session.scroll.value;
+  // If the element lagged by a frame, its next scroll event would bring back the older position.
+  useLayoutEffect(() => {
     if (scroller.current && Math.abs(scroller.current.scrollTop - top) >= 1) {
       scroller.current.scrollTop = top;
     }
-  });
+  }, [top]);
   return (
     <div
       class="names"
