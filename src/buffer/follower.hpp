@@ -40,8 +40,8 @@ struct Cursor {
 
 class Follower {
  public:
-  // `restored` is for LaneMerge::restore(), by buffer. Throws UsageError if the cursor is from
-  // another process.
+  // `restored` is for LaneMerge::restore(), by buffer. Without `stacks`, a record's stack lasts
+  // only as long as the record. Throws UsageError if the cursor is from another process.
   Follower(std::shared_ptr<FollowedProcess> process, const std::optional<Cursor>& from,
            model::StackPool* stacks = nullptr,
            std::vector<std::vector<RescuedParcel>> restored = {});

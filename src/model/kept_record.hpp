@@ -7,7 +7,8 @@
 
 namespace lookback::model {
 
-// A copy of a record that outlasts the reading of its source.
+// A copy of a record that outlasts the reading of its source. The stack is not copied, so it must
+// be from a pool, or be copied by the caller.
 class KeptRecord {
  public:
   KeptRecord() = default;

@@ -44,6 +44,14 @@ const Stack& intern(const Stack& stack) { return *model::lasting_stacks().add(st
 
 namespace model {
 
+std::vector<const Frame*> frames_of(const Stack* stack) {
+  constexpr std::size_t kUsualMost = 64;
+  std::vector<const Frame*> frames;
+  frames.reserve(stack != nullptr ? kUsualMost : 0);
+  for (; stack != nullptr; stack = stack->caller) frames.push_back(stack->frame);
+  return frames;
+}
+
 StackPool& lasting_stacks() {
   static auto* const pool = new StackPool;
   return *pool;
@@ -66,6 +74,10 @@ const Stack* StackPool::add(Frames frames, bool truncated) {
   for (std::size_t at = frames.size(); at > 0; --at)
     stack = add({frames[at - 1], stack, truncated});
   return stack;
+}
+
+const Stack* StackPool::copy(const Stack* stack) {
+  return stack != nullptr ? add(frames_of(stack), stack->truncated) : nullptr;
 }
 
 std::uint32_t& StackPool::slot_of(const Stack& stack) {

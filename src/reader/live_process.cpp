@@ -22,17 +22,11 @@ std::size_t LiveProcess::read(const Take& take) {
     Record record = *next;
     record.source = label_;
     if (record.stack != nullptr && record.type->kind != Kind::sample)
-      record.stack = kept(record.stack);
+      record.stack = stacks_.copy(record.stack);
     if (!pairs_.empty()) pairer_.convert(record);
     take(record);
   }
   return count;
-}
-
-const Stack* LiveProcess::kept(const Stack* stack) {
-  frames_.clear();
-  for (const Stack* at = stack; at != nullptr; at = at->caller) frames_.push_back(at->frame);
-  return stacks_.add(frames_, stack->truncated);
 }
 
 void LiveProcess::read_present_waits(const Take& take) {

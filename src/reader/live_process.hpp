@@ -39,15 +39,12 @@ class LiveProcess {
   [[nodiscard]] std::unique_ptr<OpenedTrace> history() const;
 
  private:
-  const Stack* kept(const Stack* stack);
-
   std::shared_ptr<buffer::FollowedProcess> process_;
   std::vector<stream::EventPair> pairs_;
   const SourceLabel* label_;
   buffer::Follower follower_;
   stream::EventPairer pairer_;
   model::StackPool stacks_;
-  std::vector<const Frame*> frames_;
 };
 
 }  // namespace lookback::reader

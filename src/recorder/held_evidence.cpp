@@ -50,20 +50,15 @@ HeldEvidence::HeldEvidence(Options options)
       matcher_(options_.trigger.selection),
       event_pairer_(options_.trigger.selection.pairs) {}
 
-const Stack* HeldEvidence::keep(const Stack* stack) {
-  frames_.clear();
-  for (const Stack* at = stack; at != nullptr; at = at->caller) frames_.push_back(at->frame);
-  return stack != nullptr ? stacks_->add(frames_, stack->truncated) : nullptr;
-}
-
 void HeldEvidence::write(const Record& record) {
   auto [origin, end] = origins_.equal_range(record.origin->tid);
   while (origin != end && !model::same_origin(*origin->second, *record.origin)) ++origin;
   if (origin == end)
     origin = origins_.emplace(record.origin->tid, std::make_shared<const Origin>(*record.origin));
   unmatched_.push_back(
-      {record.type, origin->second, record.time, record.seq, record.span, keep(record.stack),
-       static_cast<std::uint32_t>(record.context.size()), record.truncated,
+      {record.type, origin->second, record.time, record.seq, record.span,
+       stacks_->copy(record.stack), static_cast<std::uint32_t>(record.context.size()),
+       record.truncated,
        std::string(base::text_of(record.context)).append(base::text_of(record.fields))});
 }
 
@@ -192,9 +187,9 @@ void HeldEvidence::make_room() {
   if (dropped_with_stacks_ < kMostStale) return;
   dropped_with_stacks_ = 0;
   const auto old = std::exchange(stacks_, std::make_unique<model::StackPool>());
-  for (Held& held : held_) held.stack = keep(held.stack);
-  for (Held& held : unmatched_) held.stack = keep(held.stack);
-  for (auto& [key, held] : dropped_.records) held.stack = keep(held.stack);
+  for (Held& held : held_) held.stack = stacks_->copy(held.stack);
+  for (Held& held : unmatched_) held.stack = stacks_->copy(held.stack);
+  for (auto& [key, held] : dropped_.records) held.stack = stacks_->copy(held.stack);
 }
 
 std::vector<Incident> HeldEvidence::take_saved() {

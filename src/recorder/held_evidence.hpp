@@ -76,7 +76,6 @@ class HeldEvidence final : public Sink {
     Window window;
   };
 
-  const Stack* keep(const Stack* stack);
   void match(Held& held);
   void save(Pending& pending, const ShowUnfinished& show_unfinished);
   [[nodiscard]] std::vector<const Held*> records_in(const Window& window, Lasting& earlier) const;
@@ -96,7 +95,6 @@ class HeldEvidence final : public Sink {
   std::unordered_multimap<std::uint32_t, std::shared_ptr<const Origin>> origins_;  // by tid
   std::unique_ptr<model::StackPool> stacks_ = std::make_unique<model::StackPool>();
   std::size_t dropped_with_stacks_ = 0;
-  std::vector<const Frame*> frames_;
   stream::Fates fates_;
   std::optional<Pending> pending_;
 

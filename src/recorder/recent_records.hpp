@@ -3,10 +3,12 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <vector>
 
 #include "buffer/follower.hpp"
 #include "model/kept_record.hpp"
+#include "model/stacks.hpp"
 
 namespace lookback::recorder {
 
@@ -16,10 +18,11 @@ class RecentRecords {
   void add(const Record& record, const buffer::Cursor& cursor) {
     Half& half = halves_[1];
     if (half.count == half.slots.size()) half.slots.emplace_back();
-    model::KeptRecord& slot = half.slots[half.count++];
-    if (slot.payload_size() > kLargestReused) slot = {};
-    slot.assign(record);
-    half.bytes += slot.payload_size();
+    Slot& slot = half.slots[half.count++];
+    if (slot.bytes() > kLargestReused) slot = {};
+    slot.record.assign(record);
+    slot.stack = slot.room.copy(record.stack);
+    half.bytes += slot.bytes();
     if (half.count < kMostRecords && half.bytes < kMostBytes) return;
     std::swap(halves_[0], half);
     half.count = half.bytes = 0;
@@ -33,7 +36,8 @@ class RecentRecords {
   [[nodiscard]] std::vector<Record> all() const {
     std::vector<Record> records;
     for (const Half& half : halves_) {
-      for (std::size_t at = 0; at < half.count; ++at) records.push_back(half.slots[at].view());
+      for (const Slot& slot : std::span(half.slots).first(half.count))
+        records.emplace_back(slot.record.view()).stack = slot.stack;
     }
     return records;
   }
@@ -44,8 +48,15 @@ class RecentRecords {
   static constexpr std::size_t kMostBytes = std::size_t{4} << 20;
   static constexpr std::size_t kLargestReused = 1024;
 
+  struct Slot {
+    [[nodiscard]] std::size_t bytes() const { return record.payload_size() + room.bytes(); }
+
+    model::KeptRecord record;
+    model::PassingStack room;
+    const Stack* stack = nullptr;  // in `room`
+  };
   struct Half {
-    std::vector<model::KeptRecord> slots;
+    std::vector<Slot> slots;
     std::size_t count = 0;
     std::size_t bytes = 0;
     buffer::Cursor start;

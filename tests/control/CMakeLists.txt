@@ -23,8 +23,8 @@ endforeach()
 
 lookback_add_test(control
   SOURCES archive_test.cpp cores_test.cpp fixture.cpp followers_test.cpp library_test.cpp
-    live_test.cpp recorders_test.cpp soak_test.cpp spans_test.cpp spelling_test.cpp stalls_test.cpp
-    strangers_test.cpp stress_test.cpp watch_test.cpp
+    live_test.cpp recorders_test.cpp soak_test.cpp spans_test.cpp spelling_test.cpp stacks_test.cpp
+    stalls_test.cpp strangers_test.cpp stress_test.cpp watch_test.cpp
   LINKS e2e_fixture lookback_reader_part lookback_sources)
 target_compile_definitions(control_test PRIVATE
   CONTROL_SERVICE="$<TARGET_FILE:control_service>"

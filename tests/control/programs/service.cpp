@@ -31,6 +31,14 @@ void write_queries(std::uint64_t count) {
   }
 }
 
+// Each query has a stack of another depth.
+[[gnu::noinline]] void descend(std::uint64_t levels) {
+  if (levels == 0) return;
+  write_queries(1);
+  descend(levels - 1);
+  write_queries(1);
+}
+
 void reach_each_site() {
   write_queries(1);
   LOOKBACK_EVENT_AT(trace, "db.row");
@@ -93,6 +101,7 @@ int main(int /*count*/, char** words) {
       answer = ticks;
     }
     if (verb == "queries") write_queries(number);
+    if (verb == "descend") descend(number);
     if (verb == "sites") reach_each_site();
     if (verb == "text") LOOKBACK_EVENT("text", "text", std::string(number, 'x'));
     if (verb == "alarm") LOOKBACK_EVENT("alarm", "code", number);
