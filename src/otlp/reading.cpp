@@ -11,7 +11,10 @@ namespace lookback::otlp {
 
 Reading::Reading(const stream::Selection& selection, stream::TimeRange range,
                  std::function<void(Seen&)> take)
-    : matcher_(selection), range_(range), take_(std::move(take)) {}
+    : matcher_(selection),
+      names_events_(!selection.events.empty()),
+      range_(range),
+      take_(std::move(take)) {}
 
 void Reading::finish(stream::Fates fates) {
   fates_ = fates;
@@ -34,6 +37,9 @@ std::vector<std::string> Reading::warnings() const {
     all.push_back(fmt::format("left out {} whose begin is not in the source",
                               base::count_text(without_begin_, "span")));
   }
+  if (idle_waits_ != 0)
+    all.push_back(
+        fmt::format("left out {} outside any span", base::count_text(idle_waits_, "wait")));
   return all;
 }
 
@@ -62,7 +68,9 @@ void Reading::on_interval(const state::Interval& interval) {
   Record judged = *interval.record;
   // A wait outside every span is that of an idle thread, and a header sent there has no trace.
   const bool is_idle = model::role_of(judged) == model::Role::wait && place.parent == 0;
-  if (is_idle || (seen.signal == Signal::traces && !place.own)) return;
+  const bool is_left_out = is_idle || (seen.signal == Signal::traces && !place.own);
+  // They are matched if events are named, or a name that only they have would be called unknown.
+  if (is_left_out && !names_events_) return;
   if (interval.of == Of::open_span) {
     // A span that will never end is longer than any limit.
     judged.time = interval.until;
@@ -71,6 +79,10 @@ void Reading::on_interval(const state::Interval& interval) {
   }
   seen.is_selected =
       range_.is_reached_by(judged) && judged.time <= range_.until && matcher_.matches(judged);
+  if (is_left_out) {
+    idle_waits_ += is_idle && seen.is_selected ? 1 : 0;
+    return;
+  }
   if (interval.of == Of::span_end) {
     without_begin_ += seen.is_selected ? 1 : 0;
     return;

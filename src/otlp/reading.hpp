@@ -38,11 +38,13 @@ class Reading final : public state::Observer {
   [[nodiscard]] std::string failure_of(const state::Interval& interval) const;
 
   stream::Matcher matcher_;
+  bool names_events_;
   stream::TimeRange range_;
   std::function<void(Seen&)> take_;
   Trees trees_;
   stream::Fates fates_;
   std::uint64_t without_begin_ = 0;
+  std::uint64_t idle_waits_ = 0;  // of those that were asked for by name
   state::Tracker tracker_{*this, state::Tracker::Detail::spans};
 };
 

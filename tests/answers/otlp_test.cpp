@@ -91,6 +91,15 @@ TEST_F(Otlp, WithoutASelectionAllButIdleWaitsGoInBatches) {
   EXPECT_THAT(exported({"trace"}, {{"OTEL_LOGS_EXPORTER", "none"}}).logs, ::testing::IsEmpty());
 }
 
+TEST_F(Otlp, IdleWaitsThatAreAskedForAreSaidToBeLeftOut) {
+  save(requests());
+  const Arguments all{"export", "trace", "--format", "otlp", "-o", "out"};
+  EXPECT_THAT(lookback(join(all, {"--events", "lookback.wait"})).err,
+              ::testing::AllOf(HasSubstr("left out 100 waits outside any span"),
+                               ::testing::Not(HasSubstr("no record matches"))));
+  EXPECT_THAT(lookback(all).err, ::testing::Not(HasSubstr("left out")));
+}
+
 TEST_F(Otlp, AHeaderJoinsTwoProcessesThatAreExportedApart) {
   const Payload header = Payload().number<std::uint64_t>("parent_id", 0xf067aa0ba902b7);
   Script client;
