@@ -228,9 +228,12 @@ TEST_F(Archive, GoesOnWhenAUserRemovesAProcessAndFailsAReadingThatCannotOpenAll)
     service().finish();
   }
   Child archive = start_archive({"--max-size", "1M"});
-  const Outcome limited =
-      run({"sh", "-c", R"(ulimit -n 10; exec "$0" stats history)", command_path()});
-  EXPECT_THAT(limited.err, HasSubstr("more files than may be open"));
+  // UBSan opens a pipe to check a virtual call, and takes its failure for a fault of the program.
+  if (!CONTROL_IS_SANITIZED) {
+    const Outcome limited =
+        run({"sh", "-c", R"(ulimit -n 10; exec "$0" stats history)", command_path()});
+    EXPECT_THAT(limited.err, HasSubstr("more files than may be open"));
+  }
   for (const fs::path& file : files()) fs::remove_all(file.parent_path());
   launch();
   fill_until_thinned("history", "tick");
