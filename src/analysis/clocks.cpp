@@ -213,7 +213,8 @@ std::vector<ClockSurvey::Bounds> ClockSurvey::bounds() const {
   return settled;
 }
 
-// Where calls make a circle, a child may still come first after each source has got its offset.
+// Where calls make a circle, a child may still come first after each source has got its offset. It
+// must not even be moved to the very moment of its header, since it might then be read before that.
 void ClockSurvey::put_children_last(const std::vector<Bounds>& all, std::uint32_t reference,
                                     std::map<std::uint32_t, ClockOffset>& known) {
   for (std::size_t round = 0; round < all.size(); ++round) {
@@ -221,8 +222,9 @@ void ClockSurvey::put_children_last(const std::vector<Bounds>& all, std::uint32_
       if (!known.contains(each.parent->number)) continue;
       ClockOffset& parent = known.at(each.parent->number);
       ClockOffset& child = known.at(each.child->number);
-      const Duration lack = base::plus(base::plus(parent.offset, each.least), -child.offset);
-      if (lack <= Duration{}) continue;
+      const Duration lead = base::plus(base::plus(parent.offset, each.least), -child.offset);
+      if (lead < Duration{} || (lead == Duration{} && parent.offset == child.offset)) continue;
+      const Duration lack = base::plus(lead, Duration(1));
       const bool moves_parent = each.child->number == reference;
       ClockOffset& moved = moves_parent ? parent : child;
       moved.offset = base::plus(moved.offset, moves_parent ? -lack : lack);

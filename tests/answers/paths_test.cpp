@@ -181,6 +181,21 @@ TEST_F(CriticalPath, CallerThatDoesNotWaitMovesNoClock) {
   EXPECT_EQ(answer.at("path").size(), 1);
 }
 
+// The store's clock is behind, and nothing bounds it from the other side. Records of one moment are
+// read in the order of their threads, so the store's would come before the header.
+TEST_F(CriticalPath, ChildThatSetsTheOffsetOfItsClockKeepsItsParent) {
+  Script sender;
+  sender.on(60, "front").span(3s, 3s + 200us, "request");
+  save(sender.event(3s + 100us, "lookback.traceparent", parent(7)), "front");
+  Script receiver;
+  save(receiver.on(50, "store").span(1s, 1s + 5ms, "lookback.trace", parent(7)), "store");
+  for (const Arguments& sources : {Arguments{"front", "store"}, Arguments{"store", "front"}}) {
+    const Outcome exported = lookback(join({"export", "--format", "chrome", "-o", "-"}, sources));
+    EXPECT_THAT(exported.err, HasSubstr("Its times are corrected"));
+    EXPECT_THAT(exported.out, HasSubstr(R"("_parent_id")")) << sources[0];
+  }
+}
+
 // In the first call the client has lost its CPU, and so has no wait. In the second the relay has,
 // just after its answer.
 TEST_F(CriticalPath, ShortCallsThatLostTheirCpuDoNotMisleadTheClocks) {

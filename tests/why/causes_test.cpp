@@ -29,7 +29,7 @@ const std::vector<Cause> kCauses{
      R"(it waited T in poll\(pipe:.*\), called from await_reply(, for helper .*)?\.)"},
     {"sleep", "blocked", R"(it waited T in usleep, called from back_off\.)"},
     {"short_sleeps", "blocked",
-     R"(it was asleep or blocked for T, in [0-9,]+ short waits|in usleep .*called from back_off)"},
+     R"(it was asleep or blocked for T, in [0-9,]+ short waits|in usleep( \([0-9,]+ times\))?, called from back_off)"},
     {"flock", "blocked", R"(it waited T in flock\(/.*/spool\), called from lock_spool\.)"},
     {"range_lock", "blocked",
      R"(in fcntl\(/.*/table\), called from lock_range, while process [0-9]+ had that lock)"},
