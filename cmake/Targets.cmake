@@ -33,8 +33,9 @@ endfunction()
 
 # One GoogleTest program named NAME_test. Its tests are labelled NAME, and also `slow` if SLOW is
 # given, which leaves them out of the sanitizer runs.
+# With ALONE, no other test runs beside one of these.
 function(lookback_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "SLOW" "" "SOURCES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 test "SLOW;ALONE" "" "SOURCES;LINKS")
   add_executable(${name}_test ${test_SOURCES})
   lookback_configure(${name}_test)
   target_include_directories(${name}_test PRIVATE ${lookback_SOURCE_DIR}/tests)
@@ -47,5 +48,5 @@ function(lookback_add_test name)
     set(label ${name},slow)
   endif()
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-    PROPERTIES TIMEOUT 300 LABELS ${label})
+    PROPERTIES TIMEOUT 300 LABELS ${label} RUN_SERIAL ${test_ALONE})
 endfunction()

@@ -3,7 +3,8 @@ if(NOT TARGET lookback_profile)
   return()
 endif()
 
-lookback_add_test(why
+# Beside a busy test, a planted stall may truly be one of waiting for a CPU.
+lookback_add_test(why ALONE
   SOURCES causes_test.cpp endings_test.cpp hangs_test.cpp manners_test.cpp outliers_test.cpp
     parts_test.cpp paths_test.cpp trace_context_test.cpp usage_test.cpp
   LINKS lookback_test_support lookback_analysis)
