@@ -168,7 +168,8 @@ TEST_F(Stacks, StrippedProgramIsNamedByTheOffsetsOfItsFunctions) {
   expect_known_split("./bare", offsets);
   for (const std::string& row : lines_of(profile({"--top", "1000"}))) {
     if (row.ends_with("  bare")) {
-      EXPECT_THAT(row, HasSubstr(" bare+0x"));
+      // The stubs that lead to a library are named by relocations, which stripping leaves.
+      EXPECT_THAT(row, ContainsRegex(" bare\\+0x|@plt "));
     }
   }
 }
