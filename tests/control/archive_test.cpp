@@ -229,11 +229,11 @@ TEST_F(Archive, GoesOnWhenAUserRemovesAProcessAndFailsAReadingThatCannotOpenAll)
   }
   Child archive = start_archive({"--max-size", "1M"});
   // UBSan opens a pipe to check a virtual call, and takes its failure for a fault of the program.
-  if (!CONTROL_IS_SANITIZED) {
-    const Outcome limited =
-        run({"sh", "-c", R"(ulimit -n 10; exec "$0" stats history)", command_path()});
-    EXPECT_THAT(limited.err, HasSubstr("more files than may be open"));
-  }
+  write_file(work_folder() / "suppressions", "vptr:*\n");
+  const Outcome limited =
+      run({"sh", "-c", R"(ulimit -n 10; exec "$0" stats history)", command_path()},
+          {{"UBSAN_OPTIONS", "suppressions=" + (work_folder() / "suppressions").string()}});
+  EXPECT_THAT(limited.err, HasSubstr("more files than may be open"));
   for (const fs::path& file : files()) fs::remove_all(file.parent_path());
   launch();
   fill_until_thinned("history", "tick");

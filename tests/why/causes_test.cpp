@@ -35,11 +35,11 @@ const std::vector<Cause> kCauses{
      R"(in fcntl\(/.*/table\), called from lock_range, while process [0-9]+ had that lock)"},
     {"open_fifo", "blocked", R"(it waited T in open\(feed\), called from open_feed\.)"},
     {"busy_holder", "lock",
-     R"(in look_up_cache for mutex cache_mutex, which helper .* held in refresh_cache( for T of that)? while it (ran for about T, mostly in (count_to|spin)|spent))"},
+     R"(in look_up_cache for mutex cache_mutex, which helper .* held in refresh_cache while it (ran for about T, mostly in (count_to|spin)|spent))"},
     {"syncing_holder", "lock",
-     R"(which helper .* held in refresh_cache( for T of that)? while it waited T in fsync\(/.*/journal\), called from flush_journal)"},
+     R"(which helper .* held in refresh_cache while it waited T in fsync\(/.*/journal\), called from flush_journal)"},
     {"writer", "lock",
-     R"(in search_index for read lock index_lock, which helper .* held in rebuild_index( for T of that)? while it waited T in usleep)"},
+     R"(in search_index for read lock index_lock, which helper .* held in rebuild_index while it waited T in usleep)"},
     {"condition", "condition",
      R"(for condition work_done, called from await_work.*, until helper .* woke it; meanwhile that thread waited T in usleep)"},
     {"semaphore", "blocked",
@@ -131,7 +131,7 @@ TEST_F(Planted, ASnapshotAndARecordingGiveTheSameAnswer) {
   ASSERT_EQ(
       lookback({"record", "-o", "recorded", "--", program("causes"), "syncing_holder"}).status, 0);
   EXPECT_THAT(text_of(join({"explain", "recorded"}, question)),
-              ContainsRegex("refresh_cache( for .* of that)? while it waited .* in fsync"));
+              ContainsRegex("refresh_cache while it waited .* in fsync"));
 }
 
 }  // namespace

@@ -130,8 +130,7 @@ TEST_F(Paths, FutureLeadsToTheWorkerAndOnToTheHolder) {
   const Json answer = explained({killed("future")});
   EXPECT_THAT(verdict(answer),
               ContainsRegex("until worker .* woke it; .* in post_entry for mutex ledger_mutex, "
-                            "which holder .* held in rebuild_ledger( for .* of that)? while it "
-                            "waited .* in fsync"));
+                            "which holder .* held in rebuild_ledger while it waited .* in fsync"));
   EXPECT_EQ(longest_step(answer).value("thread", ""), "holder");
   EXPECT_EQ(longest_step(answer).at("link"), "holder");
   EXPECT_EQ(longest_step(answer).value("call", ""), "fsync");
